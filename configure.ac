@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: BSD-3-Clause
+AC_PREREQ([2.69])
+AC_INIT([pindown], [1.0.0])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+LT_INIT([pic-only])
+PKG_PROG_PKG_CONFIG
+PKG_INSTALLDIR
+
+AC_CHECK_HEADERS([uthash.h utlist.h], [],
+	[AC_MSG_ERROR([uthash's headers are missing: install uthash-dev or uthash-devel])])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AC_ARG_ENABLE([debug],
+	[AS_HELP_STRING([--enable-debug], [check each region passed to the cache, at a cost to hits])])
+AS_IF([test "$enable_debug" = yes],
+	[AC_DEFINE([ENABLE_DEBUG], [1], [Check each region passed to the cache.])])
+
+AM_CFLAGS="-std=gnu11 -pthread -Wall -Wextra -Wshadow -Wmissing-prototypes -Wstrict-prototypes"
+AS_IF([test "$enable_werror" = yes], [AM_CFLAGS="$AM_CFLAGS -Werror"])
+AC_SUBST([AM_CFLAGS])
+AC_SUBST([AM_CPPFLAGS], ['-D_GNU_SOURCE -I$(top_srcdir)/include'])
+
+PINDOWN_OPTIONAL([uring], [URING], [liburing], [the io_uring backend])
+PINDOWN_OPTIONAL([verbs], [VERBS], [libibverbs], [the verbs backend])
+PINDOWN_OPTIONAL([mpi], [MPI], [ompi-c], [the examples and the Open MPI parts])
+PINDOWN_OPTIONAL([check], [CHECK], [check], [the tests])
+PINDOWN_OPTIONAL([ucx], [UCX], [ucx], [the benchmark's UCX peer])
+
+AC_CONFIG_FILES([Makefile lib/Makefile lib/pindown.pc])
+
+AC_CONFIG_FILES([lib/backend/Makefile])
+
+AC_CONFIG_FILES([lib/mpi/Makefile])
+
+AC_CONFIG_FILES([tools/Makefile])
+
+AC_CONFIG_FILES([examples/Makefile])
+
+AC_CONFIG_FILES([bench/Makefile])
+
+AC_CONFIG_FILES([test/Makefile])
+
+AC_OUTPUT
+
+AS_ECHO(["
+pindown $PACKAGE_VERSION, to be installed in $prefix
+
+  building the core library$pindown_summary
+"])

@@ -1,0 +1,274 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+/*
+ * pindown: a cache of RDMA memory registrations that the kernel keeps right.
+ *
+ * Calls return 0 or a negative errno unless they say otherwise. Every call is thread-safe, and any
+ * thread may release what another acquired. In a forked child, the parent's caches give -ECHILD.
+ *
+ * A struct that the caller fills carries its size, so that it can grow: fields that the caller's
+ * header lacks take their defaults, and fields that the library lacks must be zero (-E2BIG).
+ */
+#ifndef PINDOWN_H
+#define PINDOWN_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#ifndef PINDOWN_EXPORT
+#define PINDOWN_EXPORT __attribute__((visibility("default")))
+#endif
+
+struct pindown_cache;
+
+/* The library's release, such as "1.0.0". */
+PINDOWN_EXPORT const char *pindown_version(void);
+
+/* Regions and backends */
+
+/*
+ * Rights, with the values of verbs. 0 is local read only; remote write or atomic implies local
+ * write. The backend's own bits must be equal for a hit. Any other bit is -EINVAL.
+ */
+enum {
+	PINDOWN_LOCAL_WRITE = 1,
+	PINDOWN_REMOTE_WRITE = 2,
+	PINDOWN_REMOTE_READ = 4,
+	PINDOWN_REMOTE_ATOMIC = 8,
+	PINDOWN_BACKEND_BITS = 0xff0000
+};
+
+/* Owned by the library; fields may be appended. */
+struct pindown_region {
+	void *addr; /* the registered range: whole pages that cover the request */
+	size_t length;
+	unsigned int access;
+	void *handle; /* set by reg(), which finds the request's argument here, or NULL */
+};
+
+/*
+ * Copied at open. The callbacks run with no lock held, on any thread that calls the cache, several
+ * at once. They may allocate, free and unmap.
+ */
+struct pindown_backend {
+	size_t size; /* sizeof(struct pindown_backend) */
+	void *context;
+	/* Sets region->handle and no other field. -ENOMEM makes the cache evict and retry. */
+	int (*reg)(void *context, struct pindown_region *region);
+	void (*dereg)(void *context, struct pindown_region *region);
+	/* Optional: bytes of room in each region, up to 64 KiB; see pindown_region_data(). */
+	size_t data_size;
+	/* Optional: the last callback of a successful pindown_close(). */
+	void (*close)(void *context);
+};
+
+/* The backend's room: aligned to 64 bytes, zeroed before reg(), in place until dereg() returns. */
+PINDOWN_EXPORT void *pindown_region_data(const struct pindown_region *region);
+
+/* Options */
+
+#define PINDOWN_UNLIMITED UINT64_MAX
+
+enum pindown_monitor {
+	PINDOWN_MONITOR_AUTO,
+	PINDOWN_MONITOR_KERNEL,
+	PINDOWN_MONITOR_UFFD,
+	PINDOWN_MONITOR_ANNOUNCED,
+	PINDOWN_MONITOR_NONE
+};
+
+enum pindown_drain { PINDOWN_DRAIN_CALL, PINDOWN_DRAIN_THREAD };
+
+enum pindown_shared { PINDOWN_SHARED_UNCACHED, PINDOWN_SHARED_TRUST };
+
+enum pindown_hugepages { PINDOWN_HUGEPAGES_AUTO, PINDOWN_HUGEPAGES_ON, PINDOWN_HUGEPAGES_OFF };
+
+enum pindown_fence { PINDOWN_FENCE_ON, PINDOWN_FENCE_OFF };
+
+enum pindown_log_level {
+	PINDOWN_LOG_ERROR,
+	PINDOWN_LOG_WARNING,
+	PINDOWN_LOG_INFO,
+	PINDOWN_LOG_TRACE
+};
+
+/* Fill with pindown_options_init(), then change what you like. pindown(7) has the defaults. */
+struct pindown_options {
+	size_t size;
+	/*
+	 * Takes each message, as one line without its newline, in place of standard error. The
+	 * only call that it may make on a cache is pindown_invalidate().
+	 */
+	void (*log)(void *log_context, enum pindown_log_level level, const char *message);
+	void *log_context;
+	uint64_t queue_depth;
+	uint64_t queue_depth_max;
+	uint64_t monitor; /* enum pindown_monitor */
+	uint64_t max_regions; /* or PINDOWN_UNLIMITED */
+	uint64_t max_bytes; /* or PINDOWN_UNLIMITED */
+	uint64_t fence; /* enum pindown_fence */
+	uint64_t drain; /* enum pindown_drain */
+	uint64_t shared; /* enum pindown_shared */
+	uint64_t hugepages; /* enum pindown_hugepages */
+	uint64_t stats; /* 1: log a summary at close */
+	uint64_t log_level; /* enum pindown_log_level */
+};
+
+/* Owned by the library; fields may be appended. */
+struct pindown_option_info {
+	const char *name; /* "queue_depth" */
+	const char *variable; /* "PINDOWN_QUEUE_DEPTH" */
+	const char *allowed; /* the values, in words */
+	const char *help;
+};
+
+/*
+ * Sets the defaults, as changed by the environment; size is sizeof(*options). A bad variable is
+ * reported on standard error, gives -EINVAL, and leaves its option at a value that open refuses.
+ */
+PINDOWN_EXPORT int pindown_options_init(struct pindown_options *options, size_t size);
+
+/* Sets one option from text. -ENOENT (no such name) and -EINVAL are logged and change nothing. */
+PINDOWN_EXPORT int pindown_options_set(struct pindown_options *options, const char *name,
+				       const char *value);
+
+/* Writes one option as text that pindown_options_set() accepts. 32 bytes are always enough. */
+PINDOWN_EXPORT int pindown_options_get(const struct pindown_options *options, const char *name,
+				       char *text, size_t size);
+
+/* Lists the options: NULL past the last. */
+PINDOWN_EXPORT const struct pindown_option_info *pindown_option_at(size_t index);
+
+/* The cache */
+
+/* options == NULL: the defaults, as changed by the environment. */
+PINDOWN_EXPORT int pindown_open(const struct pindown_backend *backend,
+				const struct pindown_options *options,
+				struct pindown_cache **cache);
+
+/* -EBUSY while regions are held. Deregisters the rest, and frees the owned memory. */
+PINDOWN_EXPORT int pindown_close(struct pindown_cache *cache);
+
+/* The monitor in use: "kernel", "uffd", "announced" or "none". */
+PINDOWN_EXPORT const char *pindown_monitor_name(const struct pindown_cache *cache);
+
+/* Holds a region that covers the range with at least these rights. A length of 0 is -EINVAL. */
+PINDOWN_EXPORT int pindown_acquire(struct pindown_cache *cache, const void *addr, size_t length,
+				   unsigned int access, const struct pindown_region **region);
+
+/* Drops one hold. */
+PINDOWN_EXPORT void pindown_release(struct pindown_cache *cache,
+				    const struct pindown_region *region);
+
+enum {
+	PINDOWN_REQUEST_BYPASS = 1, /* register anew, and deregister on release */
+	PINDOWN_REQUEST_LOOKUP = 2 /* hit, or give -ENOENT */
+};
+
+struct pindown_request {
+	size_t size; /* sizeof(struct pindown_request) */
+	const void *addr;
+	size_t length;
+	unsigned int access;
+	unsigned int flags; /* at most one PINDOWN_REQUEST_* */
+	void *argument; /* reaches reg() in region->handle; plays no part in a hit */
+};
+
+/* pindown_acquire() in its general form. */
+PINDOWN_EXPORT int pindown_acquire_request(struct pindown_cache *cache,
+					   const struct pindown_request *request,
+					   const struct pindown_region **region);
+
+/* Takes another hold on a held region. -EOVERFLOW at 8M holds. */
+PINDOWN_EXPORT int pindown_hold(struct pindown_cache *cache, const struct pindown_region *region);
+
+/*
+ * 0 if a held region's pages are known to be still those at its address. -ESTALE if they changed,
+ * or if the cache does not know: the region was never cached, or was superseded.
+ */
+PINDOWN_EXPORT int pindown_validate(struct pindown_cache *cache,
+				    const struct pindown_region *region);
+
+/* Announces a change. Safe inside malloc, free and munmap hooks. Works with every monitor. */
+PINDOWN_EXPORT void pindown_invalidate(struct pindown_cache *cache, const void *addr,
+				       size_t length);
+
+/* Drains the queue now. */
+PINDOWN_EXPORT int pindown_progress(struct pindown_cache *cache);
+
+/*
+ * Gives a descriptor that polls readable while pindown_progress() has work. It is the cache's:
+ * never read or close it. It stays the same through rebuilds.
+ */
+PINDOWN_EXPORT int pindown_get_fd(struct pindown_cache *cache, int *fd);
+
+/* Deregisters every idle dynamic region. */
+PINDOWN_EXPORT int pindown_flush(struct pindown_cache *cache);
+
+/* Deregisters the coldest idle dynamic region, or those that a drain finds. -ENOENT: none. */
+PINDOWN_EXPORT int pindown_evict(struct pindown_cache *cache);
+
+/* Owned memory */
+
+/* Page-aligned, zeroed and registered: acquiring it with these rights always hits. */
+PINDOWN_EXPORT int pindown_alloc(struct pindown_cache *cache, size_t length, unsigned int access,
+				 void **addr);
+
+/* -EINVAL for a foreign or freed pointer. Memory still held stays intact until it is released. */
+PINDOWN_EXPORT int pindown_free(struct pindown_cache *cache, void *addr);
+
+/* Statistics */
+
+/* pindown_stat_at() describes each field. */
+struct pindown_stats {
+	uint64_t hits;
+	uint64_t misses; /* acquires that registered */
+	uint64_t uncached; /* misses whose region was not kept; the reasons are below */
+	uint64_t evictions;
+	uint64_t invalidations;
+	uint64_t overflows;
+	uint64_t rebuilds;
+	uint64_t rewatched;
+	uint64_t regions; /* dynamic regions registered now, held or idle, cached or not */
+	uint64_t bytes; /* their lengths, overlaps counted twice */
+	uint64_t queue_depth;
+	uint64_t queue_high_water; /* most events between two drains, those that overflowed too */
+	uint64_t suggested_queue_depth;
+	uint64_t peak_bytes;
+	uint64_t superseded;
+	uint64_t owned_regions;
+	uint64_t owned_bytes;
+	uint64_t uncached_bypass;
+	uint64_t uncached_no_monitor;
+	uint64_t uncached_shared;
+	uint64_t uncached_device;
+	uint64_t uncached_unwatchable;
+	uint64_t uncached_raced;
+	uint64_t uncached_limit;
+};
+
+/* Owned by the library; fields may be appended. */
+struct pindown_stat_info {
+	const char *name;
+	const char *help;
+	size_t offset; /* of its uint64_t in struct pindown_stats */
+	int is_level; /* 1: it can fall as well as rise */
+};
+
+/* size is sizeof(*stats). Takes time in proportion to the regions, and does not drain. */
+PINDOWN_EXPORT int pindown_get_stats(struct pindown_cache *cache, struct pindown_stats *stats,
+				     size_t size);
+
+/* Lists the statistics: NULL past the last. */
+PINDOWN_EXPORT const struct pindown_stat_info *pindown_stat_at(size_t index);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
