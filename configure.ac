@@ -35,7 +35,7 @@ PINDOWN_OPTIONAL([ucx], [UCX], [ucx], [the benchmark's UCX peer])
 
 AC_CONFIG_FILES([Makefile lib/Makefile lib/pindown.pc])
 
-AC_CONFIG_FILES([lib/backend/Makefile])
+AC_CONFIG_FILES([lib/backend/Makefile lib/backend/pindown-uring.pc lib/backend/pindown-verbs.pc])
 
 AC_CONFIG_FILES([lib/mpi/Makefile])
 

@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+/* Regions as the memory regions of a verbs protection domain. */
+
+#include <errno.h>
+#include <infiniband/verbs.h>
+
+#include <pindown/verbs.h>
+
+#include "backend.h"
+
+#define SAME_BIT(ours, theirs) _Static_assert((int)(ours) == (int)(theirs), #ours " is " #theirs)
+
+SAME_BIT(PINDOWN_LOCAL_WRITE, IBV_ACCESS_LOCAL_WRITE);
+SAME_BIT(PINDOWN_REMOTE_WRITE, IBV_ACCESS_REMOTE_WRITE);
+SAME_BIT(PINDOWN_REMOTE_READ, IBV_ACCESS_REMOTE_READ);
+SAME_BIT(PINDOWN_REMOTE_ATOMIC, IBV_ACCESS_REMOTE_ATOMIC);
+SAME_BIT(PINDOWN_VERBS_RELAXED_ORDERING, IBV_ACCESS_RELAXED_ORDERING);
+
+/* Whether deregistering something else could help. */
+static bool out_of_resources(int error)
+{
+	return error == ENOMEM || error == EAGAIN || error == ENOSPC;
+}
+
+static int verbs_reg(void *context, struct pindown_region *region)
+{
+	struct ibv_mr *mr;
+
+	if (region->access & PINDOWN_BACKEND_BITS & ~PINDOWN_VERBS_RELAXED_ORDERING)
+		return -EINVAL;
+
+	errno = 0;
+	mr = ibv_reg_mr(context, region->addr, region->length, region->access);
+	if (!mr)
+		return !errno || out_of_resources(errno) ? -ENOMEM : -errno;
+	region->handle = mr;
+	return 0;
+}
+
+static void verbs_dereg(void *context, struct pindown_region *region)
+{
+	(void)context;
+	ibv_dereg_mr(region->handle);
+}
+
+static void verbs_close(void *context)
+{
+	(void)context;
+}
+
+int pindown_verbs_backend(struct ibv_pd *pd, struct pindown_backend *backend, size_t size)
+{
+	const struct pindown_backend ours = {
+		.context = pd,
+		.reg = verbs_reg,
+		.dereg = verbs_dereg,
+		.close = verbs_close,
+	};
+
+	if (!pd || !backend_fits(backend, size))
+		return -EINVAL;
+	backend_copy_out(backend, size, &ours);
+	return 0;
+}
+
+int pindown_verbs_open(struct ibv_pd *pd, const struct pindown_options *options,
+		       struct pindown_cache **cache)
+{
+	struct pindown_backend backend;
+	int err = pindown_verbs_backend(pd, &backend, sizeof(backend));
+
+	return err ? err : backend_open_cache(&backend, options, cache);
+}
+
+struct ibv_mr *pindown_verbs_mr(const struct pindown_region *region)
+{
+	return region->handle;
+}
+
+uint32_t pindown_verbs_lkey(const struct pindown_region *region)
+{
+	return pindown_verbs_mr(region)->lkey;
+}
+
+uint32_t pindown_verbs_rkey(const struct pindown_region *region)
+{
+	return pindown_verbs_mr(region)->rkey;
+}
