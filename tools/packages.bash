@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# shellcheck shell=bash
+#
+# What tools/check and tools/demo share: getting Debian packages, and building the tree.
+
+SRC=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+# What the core library needs to build from a clone.
+# shellcheck disable=SC2034
+CORE_PACKAGES=(autoconf automake gcc libc6-dev libtool make pkg-config uthash-dev)
+
+package_is_installed() {
+	dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed
+}
+
+# install_packages PACKAGE...
+# Installs those that the machine lacks. Fails, with the list, where it cannot. On a system without
+# apt it prints the list and succeeds, since their equivalents may well be there.
+install_packages() {
+	local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+
+	if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+		echo "This needs your system's equivalents of these Debian packages: $*"
+		return 0
+	fi
+	for package; do
+		package_is_installed "$package" || missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+
+	echo "Installing the missing packages: ${missing[*]}"
+	((EUID == 0)) || apt=(sudo "${apt[@]}")
+	apt+=(-o DPkg::Lock::Timeout=300)
+	if command -v "${apt[0]}" >/dev/null; then
+		# One broken source fails the update, though the others may hold all that we need.
+		"${apt[@]}" update || true
+		"${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null && return 0
+	fi
+	echo "Could not install them. As root, run: apt-get install ${missing[*]}" >&2
+	return 1
+}
+
+# logged FILE COMMAND...
+# Runs the command with its output added to the file, and shows the end of that if it fails.
+logged() {
+	local log=$1
+
+	shift
+	"$@" >>"$log" 2>&1 && return 0
+	tail -n 60 "$log" >&2
+	echo "Failed: $*; the whole output is in $log" >&2
+	return 1
+}
+
+# build_tree DIRECTORY [CONFIGURE-ARGUMENT...]
+# Configures and builds in the directory, quietly. The output goes to build.log there.
+build_tree() (
+	mkdir -p "$1" && cd "$1" && : >build.log || return
+	shift
+	if [[ ! -x $SRC/configure || -e $SRC/.git ]]; then
+		logged "$PWD/build.log" autoreconf -i "$SRC" || return
+	fi
+	logged "$PWD/build.log" "$SRC/configure" "$@" &&
+		logged "$PWD/build.log" make -j"$(nproc)"
+)
