@@ -6,6 +6,9 @@
  *
  * Every ioctl argument starts with its size. A later version may append fields; the module refuses
  * a size below the first version's with EINVAL, and unknown fields that are not zero with E2BIG.
+ *
+ * A descriptor serves the address space that opened it, and gives EPERM in any other. Until its
+ * queue is created, all but PINDOWN_IOC_INFO and PINDOWN_IOC_CREATE give EBADFD.
  */
 #ifndef PINDOWN_UAPI_H
 #define PINDOWN_UAPI_H
@@ -52,6 +55,8 @@ struct pindown_ioc_create {
  *   ENODEV  part of it is a device mapping or PROT_NONE
  *   ENOSPC  a cap was reached
  *   ENOMEM
+ *   ESHUTDOWN  the queue has ended
+ * A watch whose range changes while it is being added may start out fired.
  */
 struct pindown_ioc_watch {
 	__u64 start; /* in and out: widened to whole pages of a hugetlb mapping */
@@ -61,7 +66,10 @@ struct pindown_ioc_watch {
 	__s32 status; /* out */
 };
 
-/* Every item is tried. The ioctl fails with the errno of the first item that failed. */
+/*
+ * Every item is tried. The ioctl fails with the errno of the first item that failed, which is
+ * ENOENT for a cookie that has no watch.
+ */
 struct pindown_ioc_batch {
 	__u32 size;
 	__u32 flags; /* 0 */
@@ -82,6 +90,7 @@ struct pindown_ioc_batch {
 /*
  * read() takes whole cookies and never blocks: EAGAIN when the queue is empty, and EOVERFLOW from
  * the moment that a watch fired into a full queue. poll() shows POLLIN for events and for overflow.
+ * Removing a watch drops its unread event, so a queue that has ended is empty and never readable.
  */
 
 #endif
