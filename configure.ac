@@ -19,8 +19,8 @@ AC_CHECK_HEADERS([uthash.h utlist.h], [],
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AC_ARG_ENABLE([debug],
 	[AS_HELP_STRING([--enable-debug], [check each region passed to the cache, at a cost to hits])])
-AS_IF([test "$enable_debug" = yes],
-	[AC_DEFINE([ENABLE_DEBUG], [1], [Check each region passed to the cache.])])
+AS_IF([test "$enable_debug" = yes], [debug=1], [debug=0])
+AC_DEFINE_UNQUOTED([ENABLE_DEBUG], [$debug], [1 to check each region passed to the cache.])
 
 AM_CFLAGS="-std=gnu11 -pthread -Wall -Wextra -Wshadow -Wmissing-prototypes -Wstrict-prototypes"
 AS_IF([test "$enable_werror" = yes], [AM_CFLAGS="$AM_CFLAGS -Werror"])

@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+/* Eviction, by second chance. */
+#include <utlist.h>
+
+#include "cache.h"
+
+/* Held regions leave the clock, or every eviction would have to step over them all. */
+static void park(struct pindown_cache *cache, struct region *region, uint64_t state)
+{
+	if (!atomic_compare_exchange_strong(&region->state, &state, state | REGION_PARKED))
+		return;
+	DL_DELETE(cache->clock, region);
+	DL_APPEND(cache->parked, region);
+}
+
+/* Each step but the last is paid for by a hit or a hold since the region's last turn. */
+bool evict_one(struct pindown_cache *cache)
+{
+	/* One round of chances only, or hits on other threads could keep the hand going for ever.
+	 */
+	uint64_t chances = cache->stats.regions;
+	struct region *region;
+
+	while ((region = cache->clock)) {
+		uint64_t state = region_state(region);
+
+		if (state & REGION_HOLDS) {
+			park(cache, region, state);
+		} else if (state & REGION_HITS && chances) {
+			chances--;
+			region_collect_hits(cache, region);
+			DL_DELETE(cache->clock, region);
+			DL_APPEND(cache->clock, region);
+		} else if (region_retire_idle(cache, region)) {
+			cache->stats.evictions++;
+			cache_trace(cache, "eviction", region_range(region));
+			return true;
+		}
+	}
+	return false;
+}
+
+bool evict_for(struct pindown_cache *cache, unsigned int regions, size_t bytes)
+{
+	const struct pindown_options *limits = &cache->options;
+
+	if (regions > limits->max_regions || bytes > limits->max_bytes)
+		return false;
+	while (cache->stats.regions + regions > limits->max_regions ||
+	       cache->stats.bytes + bytes > limits->max_bytes)
+		if (!evict_one(cache))
+			return false;
+	return true;
+}
+
+/* A parked region is held: its release would have put it back on the clock. */
+void retire_idle_regions(struct pindown_cache *cache)
+{
+	struct region *region, *next;
+
+	DL_FOREACH_SAFE(cache->clock, region, next)
+		region_retire_idle(cache, region);
+}
+
+int pindown_flush(struct pindown_cache *cache)
+{
+	int err = cache_check(cache);
+
+	if (err)
+		return err;
+	cache_lock_drained(cache);
+	retire_idle_regions(cache);
+	cache_unlock(cache);
+	return 0;
+}
+
+int pindown_evict(struct pindown_cache *cache)
+{
+	int err = cache_check(cache);
+
+	if (err)
+		return err;
+	cache_lock_drained(cache);
+	err = cache->dead || evict_one(cache) ? 0 : -ENOENT;
+	cache_unlock(cache);
+	return err;
+}

@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+/* A miss: watch first, register second, publish third. */
+#include "cache.h"
+
+static const struct {
+	size_t counter;
+	const char *event;
+} reasons[] = {
+#define REASON(verdict, name) \
+	[verdict] = { offsetof(struct pindown_stats, uncached_##name), "uncached (" #name ")" }
+	REASON(VERDICT_NO_MONITOR, no_monitor), REASON(VERDICT_SHARED, shared),
+	REASON(VERDICT_DEVICE, device),		REASON(VERDICT_UNWATCHABLE, unwatchable),
+	REASON(VERDICT_RACED, raced),		REASON(VERDICT_BYPASS, bypass),
+	REASON(VERDICT_LIMIT, limit),
+#undef REASON
+};
+
+static void count_uncached(struct pindown_cache *cache, struct range range, enum verdict verdict)
+{
+	cache->stats.uncached++;
+	++*(uint64_t *)((char *)&cache->stats + reasons[verdict].counter);
+	cache_trace(cache, reasons[verdict].event, range);
+}
+
+/* Gives the region its pages and, if it may be cached, a watch. */
+static void watch(struct pindown_cache *cache, struct region *region, struct watch_request *request)
+{
+	/* Not owned memory, even when it is acquired with more rights than it has. */
+	if (request->verdict == VERDICT_WATCHED &&
+	    interval_overlapping(cache->chunks, request->range))
+		request->verdict = VERDICT_UNWATCHABLE;
+	if (request->verdict == VERDICT_WATCHED &&
+	    range_length(request->range) > cache->options.max_bytes)
+		request->verdict = VERDICT_LIMIT;
+	if (request->verdict == VERDICT_WATCHED) {
+		rebuild_again_if_due(cache);
+		monitor_watch(&cache->monitor, request, 1);
+	}
+	if (request->verdict == VERDICT_WATCHED)
+		region_set_cookie(region, request->cookie);
+	else
+		maps_widen(&cache->monitor.maps, &request->range);
+}
+
+/* Retires the regions whose range and rights the new one contains. */
+static void supersede(struct pindown_cache *cache, const struct region *new)
+{
+	struct watch_cursor cursor = { .range = region_range(new) };
+	uint64_t cookie;
+
+	while ((cookie = monitor_next_inside(&cache->monitor, &cursor))) {
+		struct region *old = pool_at(&cache->regions, cookie_slot(cookie));
+
+		if (region_state(old) & REGION_CACHED &&
+		    access_grants(new->public.access, old->public.access)) {
+			cache->stats.superseded++;
+			region_retire(cache, old);
+		}
+	}
+}
+
+static enum verdict publish(struct pindown_cache *cache, struct region *region,
+			    const struct watch_request *request)
+{
+	if (monitor_has_fired(&cache->monitor, request->cookie))
+		return VERDICT_RACED;
+	supersede(cache, region);
+	/* Other threads' regions may have been held when we made room, and be idle by now. */
+	if (!evict_for(cache, 0, 0) ||
+	    region_publish(cache, region, request->needs_fence ? REGION_FENCED : 0))
+		return VERDICT_LIMIT;
+	return VERDICT_WATCHED;
+}
+
+static void abandon(struct pindown_cache *cache, struct region *region,
+		    const struct watch_request *request)
+{
+	if (request->verdict == VERDICT_WATCHED)
+		monitor_unwatch(&cache->monitor, request->cookie);
+	region_uncount(cache, region);
+	region_free(cache, region);
+}
+
+int miss(struct pindown_cache *cache, const struct pindown_request *request, struct range pages,
+	 enum verdict verdict, const struct pindown_region **out)
+{
+	struct watch_request watching = { .range = pages, .verdict = verdict };
+	struct need need = { pages.start, range_length(pages), request->access };
+	struct region *region = region_new(cache, 0);
+	int err;
+
+	if (!region) {
+		cache_log(cache, INFO, "no room for another region, with %" PRIu64 " registered",
+			  cache->stats.regions);
+		cache_unlock(cache);
+		return -ENOMEM;
+	}
+	watching.slot = cookie_slot(region_cookie(region));
+	watch(cache, region, &watching);
+	/* A miss for rights asks for the union, so that two kinds of use settle on one region. */
+	if (watching.verdict == VERDICT_WATCHED)
+		need.access |= index_rights_over(&cache->index, need);
+	region_describe(region, watching.range, need.access);
+	evict_for(cache, 1, region->public.length);
+	region_count(cache, region);
+	cache_unlock(cache);
+
+	err = register_region(cache, region, request->access, request->argument);
+
+	cache_lock(cache);
+	if (err) {
+		abandon(cache, region, &watching);
+		goto unlock;
+	}
+	cache->stats.misses++;
+	cache->stats.peak_bytes = MAX(cache->stats.peak_bytes, cache->stats.bytes);
+	cache_trace(cache, "miss", watching.range);
+	verdict = watching.verdict;
+	if (verdict == VERDICT_WATCHED) {
+		verdict = publish(cache, region, &watching);
+		if (verdict != VERDICT_WATCHED)
+			monitor_unwatch(&cache->monitor, watching.cookie);
+	}
+	if (verdict != VERDICT_WATCHED)
+		count_uncached(cache, watching.range, verdict);
+	*out = &region->public;
+unlock:
+	cache_unlock(cache);
+	return err;
+}

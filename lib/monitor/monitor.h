@@ -1,0 +1,198 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+/*
+ * A monitor tells one cache when watched memory changes. It knows ranges and cookies, never
+ * regions.
+ *
+ * The inline calls, monitor_fence(), monitor_settle() and monitor_announce() need no lock. The
+ * cache makes every other call under its own lock.
+ */
+#ifndef PINDOWN_MONITOR_MONITOR_H
+#define PINDOWN_MONITOR_MONITOR_H
+
+#include <pindown.h>
+#include <pthread.h>
+
+#include "monitor/flight.h"
+#include "monitor/interval.h"
+#include "os/maps.h"
+#include "os/pool.h"
+
+/* Cookies pass to and from a monitor in batches of up to this many. */
+#define MONITOR_BATCH 128
+
+/* The layout of the module's struct pindown_marks, which the other monitors share. */
+struct marks {
+	_Atomic uint64_t counter; /* moves when a watch fires */
+	uint64_t reserved[15];
+	_Atomic uint64_t armed[]; /* by slot: a watch's cookie until it fires, then 0 */
+};
+
+/* A bounded queue of cookies, and the watches that feed it. */
+struct queue {
+	struct marks *marks; /* stays readable until the monitor closes */
+	bool is_open;
+	uint32_t depth;
+	uint32_t generation; /* of the last watch; its low bit names this queue */
+	struct pool watches; /* by slot */
+	struct interval *table; /* the watches that an announcement may yet fire; monitor->lock */
+	union {
+		struct { /* ring.c; monitor->lock */
+			uint64_t *ring;
+			uint32_t head;
+			uint32_t count;
+			bool overflowed;
+		};
+		struct { /* kernel.c */
+			int fd;
+			uint32_t unwatched_count;
+			uint64_t unwatched[MONITOR_BATCH];
+		};
+	};
+};
+
+/* Mappings whose bounds and kind need not be looked up again. */
+struct known {
+	struct interval *tree; /* monitor->lock */
+	struct interval *spare; /* monitor->lock */
+	struct pool entries;
+	uint32_t count;
+};
+
+struct monitor {
+	/* What a hit reads. */
+	struct flight *flight;
+	struct marks *_Atomic current_marks;
+	_Atomic uint64_t seen; /* their counter, just before the queue was last read */
+	struct marks *marks[2];
+	int uffd; /* the reader's descriptor, which the fence asks */
+
+	/* Taken by hooks and by the reader, so never held across an allocation or an unmap. */
+	_Alignas(CACHE_LINE) pthread_mutex_t lock;
+	const struct monitor_ops *ops;
+	struct queue *current;
+	struct queue queues[2]; /* they take turns; both are open only during a rebuild */
+	uint32_t slots;
+	int poll_fd; /* -1 until someone asks for it */
+	bool bell_is_ringing; /* monitor->lock */
+	bool trusts_shared;
+	bool has_fence;
+	struct known known;
+	struct maps maps;
+	struct monitor *prev, *next; /* the reader's list */
+};
+
+/* What became of a watch. Anything but WATCHED is a reason to register per use. */
+enum verdict {
+	VERDICT_WATCHED,
+	VERDICT_NO_MONITOR,
+	VERDICT_SHARED,
+	VERDICT_DEVICE,
+	VERDICT_UNWATCHABLE,
+	VERDICT_RACED,
+	/* The cache's own reasons: */
+	VERDICT_BYPASS,
+	VERDICT_LIMIT,
+};
+
+struct watch_request {
+	uint32_t slot; /* below monitor->slots, and free in the current queue */
+	struct range range; /* whole pages; widened to huge ones where need be */
+	/* The answer: */
+	uint64_t cookie;
+	enum verdict verdict;
+	bool needs_fence;
+};
+
+/* Why a monitor cannot be used, and what to do about it. */
+struct excuse {
+	char text[320];
+};
+
+/* Opens one kind of monitor, never "auto", in zeroed memory. It may have fewer slots than asked. */
+int monitor_open(struct monitor *monitor, enum pindown_monitor kind,
+		 const struct pindown_options *options, uint32_t slots, struct excuse *excuse);
+void monitor_close(struct monitor *monitor);
+const char *monitor_name(const struct monitor *monitor);
+
+/* Makes a new queue the current one. The old one and its watches go on until monitor_end(). */
+int monitor_reopen(struct monitor *monitor, uint32_t depth);
+
+/* Closes a queue, which fires its remaining watches. */
+void monitor_end(struct monitor *monitor, struct queue *queue);
+
+/* Arms one-shot watches in the current queue. */
+void monitor_watch(struct monitor *monitor, struct watch_request *requests, size_t count);
+
+/* Frees a watch's slot, fired or not. Ignores a cookie that is out of date. */
+void monitor_unwatch(struct monitor *monitor, uint64_t cookie);
+
+/* Passes on what monitor_unwatch() has put off. */
+void monitor_commit(struct monitor *monitor);
+
+/* A place in a walk over the watches inside a range. Set the range and leave the rest zero. */
+struct watch_cursor {
+	struct range range;
+	const struct interval *last;
+};
+
+/* The next cookie, or 0. The caller may unwatch between steps. */
+uint64_t monitor_next_inside(struct monitor *monitor, struct watch_cursor *cursor);
+
+/* Fires the watches that the range touches. Safe in hooks. */
+void monitor_announce(struct monitor *monitor, struct range range);
+
+/* Notes the news as seen, and returns how many watches have fired since the last time. */
+uint64_t monitor_take_news(struct monitor *monitor);
+
+/* Returns the number of cookies read, or -EOVERFLOW. */
+int monitor_read(struct monitor *monitor, uint64_t cookies[MONITOR_BATCH]);
+
+/* A descriptor that polls readable while there is news, or -errno. */
+int monitor_poll_fd(struct monitor *monitor);
+
+/*
+ * After true, the marks show every change that freed an address before the call. False means that
+ * the address space kept changing. Only for watches that need it.
+ */
+bool monitor_fence(struct monitor *monitor);
+
+/* After this, the marks show every change whose call has returned. */
+static inline void monitor_settle(struct monitor *monitor)
+{
+	if (unlikely(flight_is_up(monitor->flight)))
+		flight_wait(monitor->flight);
+}
+
+/* Only a hint that there is something to reclaim, hence relaxed: the marks decide what is usable.
+ */
+static inline bool monitor_has_news(const struct monitor *monitor)
+{
+	const struct marks *marks =
+		atomic_load_explicit(&monitor->current_marks, memory_order_relaxed);
+
+	return atomic_load_explicit(&marks->counter, memory_order_relaxed) !=
+	       atomic_load_explicit(&monitor->seen, memory_order_relaxed);
+}
+
+/* A cookie is a generation above a slot. */
+static inline uint32_t cookie_slot(uint64_t cookie)
+{
+	return (uint32_t)cookie;
+}
+
+static inline unsigned int cookie_queue(uint64_t cookie)
+{
+	return (cookie >> 32) & 1;
+}
+
+static inline bool monitor_has_fired(const struct monitor *monitor, uint64_t cookie)
+{
+	const struct marks *marks = monitor->marks[cookie_queue(cookie)];
+
+	return atomic_load_explicit(&marks->armed[cookie_slot(cookie)], memory_order_acquire) !=
+	       cookie;
+}
+
+#endif

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+/* The parts of the userfaultfd monitor. */
+#ifndef PINDOWN_MONITOR_UFFD_H
+#define PINDOWN_MONITOR_UFFD_H
+
+#include "monitor/ops.h"
+
+/* uffd_calls.c: the system calls. Each returns -errno when it fails. */
+
+int uffd_create(void);
+
+/* In write-protect mode. Nothing is ever protected, so no fault is ever delivered. */
+int uffd_register(int fd, struct range range);
+int uffd_unregister(int fd, struct range range);
+
+/* Unregisters every mapping that is ours, as far as /proc lets us find them. */
+void uffd_unregister_all(int fd);
+
+/* 0, or -EAGAIN from before an address is freed until after its event has been read. */
+int uffd_ask_quiet(int fd);
+
+/* 0 if the range lies in one registered mapping, else -ENOENT; or -EAGAIN as above. */
+int uffd_ask_registered(int fd, struct range range);
+
+/* uffd_self_test.c: proves both questions on a descriptor that has no reader yet. */
+int uffd_self_test(int fd, struct excuse *excuse);
+
+/* uffd_reader.c: one descriptor and one thread for the process, while any monitor needs them. */
+
+/* Sets monitor->flight, and returns the descriptor. */
+int uffd_reader_join(struct monitor *monitor, struct excuse *excuse);
+void uffd_reader_leave(struct monitor *monitor);
+
+#endif

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+/* The system calls of userfaultfd. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "monitor/uffd.h"
+#include "os/compat.h"
+#include "os/descriptor.h"
+
+#define NEEDED                                                                             \
+	(UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMAP | UFFD_FEATURE_EVENT_REMOVE | \
+	 UFFD_FEATURE_PAGEFAULT_FLAG_WP)
+
+/* Another thread can move a mapping behind a sweep, but hardly behind several. */
+#define SWEEPS 4
+
+int uffd_create(void)
+{
+	/* The first extra admits hugetlb and shared memory, the second files. */
+	static const uint64_t feature_sets[] = {
+		NEEDED | UFFD_FEATURE_WP_HUGETLBFS_SHMEM | UFFD_FEATURE_WP_ASYNC,
+		NEEDED | UFFD_FEATURE_WP_HUGETLBFS_SHMEM,
+		NEEDED,
+	};
+	int fd = descriptor_open(
+		(int)syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY));
+
+	if (fd < 0)
+		return fd;
+	for (size_t i = 0; i < ARRAY_SIZE(feature_sets); i++) {
+		struct uffdio_api api = { .api = UFFD_API, .features = feature_sets[i] };
+
+		if (!ioctl(fd, UFFDIO_API, &api))
+			return fd;
+	}
+	descriptor_close(&fd);
+	return -EOPNOTSUPP;
+}
+
+static struct uffdio_range to_uffd(struct range range)
+{
+	return (struct uffdio_range){ .start = range.start, .len = range_length(range) };
+}
+
+int uffd_register(int fd, struct range range)
+{
+	struct uffdio_register request = { .range = to_uffd(range),
+					   .mode = UFFDIO_REGISTER_MODE_WP };
+
+	return ioctl(fd, UFFDIO_REGISTER, &request) ? -errno : 0;
+}
+
+int uffd_unregister(int fd, struct range range)
+{
+	struct uffdio_range request = to_uffd(range);
+
+	return ioctl(fd, UFFDIO_UNREGISTER, &request) ? -errno : 0;
+}
+
+struct sweep {
+	int fd;
+	bool found_any;
+};
+
+/* Some kernels let anyone unregister a mapping, but only its owner can register it again. */
+static bool unregister_if_ours(const struct maps_entry *entry, void *context)
+{
+	struct sweep *sweep = context;
+
+	if (entry->write_protect_mode && !uffd_register(sweep->fd, entry->range)) {
+		uffd_unregister(sweep->fd, entry->range);
+		sweep->found_any = true;
+	}
+	return false;
+}
+
+/* Mappings move and grow with their registration, so only the kernel knows where they all are. */
+void uffd_unregister_all(int fd)
+{
+	struct sweep sweep = { .fd = fd, .found_any = true };
+
+	for (int i = 0; i < SWEEPS && sweep.found_any; i++) {
+		sweep.found_any = false;
+		maps_text_read_smaps(unregister_if_ours, &sweep);
+	}
+}
+
+/* The kernel looks for a change under way before it refuses the empty range. */
+int uffd_ask_quiet(int fd)
+{
+	struct uffdio_writeprotect nothing = { .mode = 0 };
+
+	return ioctl(fd, UFFDIO_WRITEPROTECT, &nothing) && errno == EINVAL ? 0 : -EAGAIN;
+}
+
+/*
+ * The kernel looks for the mapping before it finds that there is nothing to continue: the wrong
+ * kind of memory (EINVAL), no page in the file (EFAULT), or a page already mapped (EEXIST).
+ */
+int uffd_ask_registered(int fd, struct range range)
+{
+	struct uffdio_continue request = { .range = to_uffd(range) };
+
+	if (!ioctl(fd, UFFDIO_CONTINUE, &request) || errno == EINVAL || errno == EFAULT ||
+	    errno == EEXIST)
+		return 0;
+	return errno == EAGAIN ? -EAGAIN : -ENOENT;
+}

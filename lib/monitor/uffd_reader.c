@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+/*
+ * The reader. A mapping can belong to one userfaultfd only, so all caches of the process share one
+ * descriptor and one thread. An unmapping thread sleeps until its event is read, whatever locks it
+ * holds, so the reader never allocates, unmaps or calls out.
+ */
+#include <errno.h>
+#include <sched.h>
+#include <string.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "monitor/uffd.h"
+#include "os/compat.h"
+#include "os/descriptor.h"
+#include "os/memory.h"
+#include "os/thread.h"
+
+#define EVENT_BATCH 16
+
+/* How often the last close yields to an unmap that has yet to send its event. */
+#define LAST_EVENT_YIELDS 100000
+
+/* Wiped by fork, so a child starts afresh. */
+struct reader {
+	struct flight flight;
+	_Alignas(CACHE_LINE) pthread_mutex_t life_lock; /* joining and leaving; not the reader's */
+	pthread_mutex_t list_lock; /* never held across an allocation or an unmap */
+	struct monitor *monitors; /* written under both locks */
+	int fd;
+	int stop_bell;
+	atomic_bool is_stopping;
+	struct thread thread;
+};
+
+static void *_Atomic reader_slot;
+
+static void deliver(struct monitor *monitor, const struct uffd_msg *event)
+{
+	if (event->event == UFFD_EVENT_REMAP) {
+		/* What the move covered at its new place comes as an unmap of its own. */
+		watches_fire(
+			monitor,
+			range_at((void *)(uintptr_t)event->arg.remap.from, event->arg.remap.len),
+			true);
+	} else if (event->event == UFFD_EVENT_UNMAP || event->event == UFFD_EVENT_REMOVE) {
+		watches_fire(monitor,
+			     (struct range){ event->arg.remove.start, event->arg.remove.end },
+			     event->event == UFFD_EVENT_UNMAP);
+	}
+}
+
+static void *read_events(void *argument)
+{
+	struct reader *reader = argument;
+	struct uffd_msg events[EVENT_BATCH];
+
+	while (descriptor_wait(reader->fd, reader->stop_bell)) {
+		struct monitor *monitor;
+		ssize_t got;
+
+		flight_begin(&reader->flight);
+		got = read(reader->fd, events, sizeof(events));
+		pthread_mutex_lock(&reader->list_lock);
+		for (ssize_t i = 0; i < got / (ssize_t)sizeof(*events); i++)
+			DL_FOREACH(reader->monitors, monitor)
+				deliver(monitor, &events[i]);
+		pthread_mutex_unlock(&reader->list_lock);
+		flight_end(&reader->flight);
+	}
+	/* Here, not after the join: had the sweep failed, any unmap until then could wait for ever.
+	 */
+	if (reader->is_stopping)
+		descriptor_close(&reader->fd);
+	return NULL;
+}
+
+static const char *advice_for(int err)
+{
+	if (err == -EPERM || err == -EACCES || err == -ENOSYS)
+		return ": allow it in the container's seccomp profile";
+	if (err == -EINVAL || err == -EOPNOTSUPP)
+		return ": it needs write-protect mode (Linux 5.15 on x86-64, 6.10 on arm64)";
+	return "";
+}
+
+static int start(struct reader *reader, struct excuse *excuse)
+{
+	int err;
+
+	reader->fd = uffd_create();
+	if (reader->fd < 0)
+		return excuse_write(excuse, reader->fd, "cannot use userfaultfd (%s)%s",
+				    strerror(-reader->fd), advice_for(reader->fd));
+	err = uffd_self_test(reader->fd, excuse);
+	if (err)
+		goto close_fd;
+
+	reader->stop_bell = bell_open();
+	if (reader->stop_bell < 0)
+		err = reader->stop_bell;
+	else
+		err = thread_start(&reader->thread, "pindown-reader", read_events, reader);
+	if (!err)
+		return 0;
+	excuse_write(excuse, err, "cannot start the reader thread (%s)", strerror(-err));
+	descriptor_close(&reader->stop_bell);
+close_fd:
+	descriptor_close(&reader->fd);
+	return err;
+}
+
+/*
+ * Closing the descriptor would unregister everything only if no child held a copy of it. With one,
+ * any later unmap of a registered mapping would wait for a reader that is gone.
+ */
+static void stop(struct reader *reader)
+{
+	uffd_unregister_all(reader->fd);
+	for (int i = 0; i < LAST_EVENT_YIELDS && uffd_ask_quiet(reader->fd); i++)
+		sched_yield();
+	reader->is_stopping = true;
+	bell_ring(reader->stop_bell);
+	thread_join(&reader->thread);
+	reader->is_stopping = false;
+	descriptor_close(&reader->stop_bell);
+}
+
+int uffd_reader_join(struct monitor *monitor, struct excuse *excuse)
+{
+	struct reader *reader = memory_map_wiped_once(&reader_slot, sizeof(*reader));
+	int result;
+
+	if (!reader)
+		return excuse_write(excuse, -ENOMEM, "out of memory");
+	pthread_mutex_lock(&reader->life_lock);
+	result = reader->monitors ? 0 : start(reader, excuse);
+	if (!result) {
+		monitor->flight = &reader->flight;
+		pthread_mutex_lock(&reader->list_lock);
+		DL_APPEND(reader->monitors, monitor);
+		pthread_mutex_unlock(&reader->list_lock);
+		result = reader->fd;
+	}
+	pthread_mutex_unlock(&reader->life_lock);
+	return result;
+}
+
+void uffd_reader_leave(struct monitor *monitor)
+{
+	struct reader *reader = reader_slot;
+
+	pthread_mutex_lock(&reader->life_lock);
+	pthread_mutex_lock(&reader->list_lock);
+	DL_DELETE(reader->monitors, monitor);
+	pthread_mutex_unlock(&reader->list_lock);
+	if (!reader->monitors)
+		stop(reader);
+	pthread_mutex_unlock(&reader->life_lock);
+}

@@ -1,0 +1,211 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "os/compat.h"
+#include "os/descriptor.h"
+#include "os/maps.h"
+#include "os/page.h"
+#include "os/program.h"
+
+static int query(const struct maps *maps, uintptr_t addr, struct maps_entry *entry)
+{
+	struct maps_query answer = {
+		.size = sizeof(answer),
+		.query_addr = addr,
+		.name_size = sizeof(entry->name),
+		.name_addr = (uintptr_t)entry->name,
+	};
+
+	*entry = (struct maps_entry){ 0 };
+	if (ioctl(maps->fd, MAPS_QUERY, &answer)) {
+		/* No name that tells us anything is that long. */
+		answer.name_size = answer.name_addr = 0;
+		if (errno != ENAMETOOLONG || ioctl(maps->fd, MAPS_QUERY, &answer))
+			return -errno;
+		strcpy(entry->name, "/");
+	}
+	entry->range = (struct range){ answer.start, answer.end };
+	entry->inode = answer.inode;
+	entry->page_size = answer.page_size;
+	entry->accessible = answer.flags & MAPS_QUERY_ACCESSIBLE;
+	entry->shared = answer.flags & MAPS_QUERY_SHARED;
+	entry->has_file = answer.dev_major || answer.dev_minor || answer.inode;
+	return 0;
+}
+
+struct search {
+	uintptr_t addr;
+	struct maps_entry *found;
+};
+
+static bool reach_address(const struct maps_entry *entry, void *context)
+{
+	struct search *search = context;
+
+	if (entry->range.end <= search->addr)
+		return false;
+	*search->found = *entry;
+	return true;
+}
+
+/* One lookup tells whether a mapping with these very bounds still has this file. */
+static bool is_still_mapped(const struct maps_entry *entry)
+{
+	char link[64], name[sizeof(entry->name)] = "";
+
+	snprintf(link, sizeof(link), "/proc/self/map_files/%" PRIxPTR "-%" PRIxPTR,
+		 entry->range.start, entry->range.end);
+	return readlink(link, name, sizeof(name) - 1) > 0 && strcmp(name, entry->name) == 0;
+}
+
+static bool recall_file(struct maps *maps, uintptr_t addr, struct maps_entry *entry)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(maps->recent_files); i++) {
+		struct maps_entry *recent = &maps->recent_files[i];
+
+		if (!range_has(recent->range, addr))
+			continue;
+		if (is_still_mapped(recent)) {
+			*entry = *recent;
+			return true;
+		}
+		recent->range.end = 0;
+	}
+	return false;
+}
+
+/*
+ * Only smaps tells a page size, and it walks page tables, so ask first whether there is need:
+ * since Linux 5.16, mremap() to the same size does nothing but refuse the inside of a huge page.
+ */
+static bool is_in_hugetlb(uintptr_t addr)
+{
+	size_t page = page_size_native();
+
+	return syscall(SYS_mremap, align_down(addr, page) | page, page, page, 0, 0) == -1 &&
+	       errno == EINVAL;
+}
+
+static int parse(struct maps *maps, uintptr_t addr, struct maps_entry *entry)
+{
+	struct search search = { addr, entry };
+	int found;
+
+	if (recall_file(maps, addr, entry))
+		return 0;
+	found = maps_text_read(maps->fd, reach_address, &search);
+	if (found > 0 && entry->has_file && !entry->on_disk && entry->range.start <= addr)
+		found = maps_text_read_smaps(reach_address, &search);
+	if (found < 0)
+		return found;
+	if (!found || !range_has(entry->range, addr))
+		return -ENOENT;
+	if (entry->has_file && entry->accessible)
+		maps->recent_files[maps->recent_count++ % ARRAY_SIZE(maps->recent_files)] = *entry;
+	return 0;
+}
+
+static bool is_named(const struct maps_entry *entry, const char *prefix)
+{
+	return strncmp(entry->name, prefix, strlen(prefix)) == 0;
+}
+
+static bool is_device_file(const struct maps_entry *entry)
+{
+	struct stat status;
+
+	if (is_named(entry, "/dev/zero") || is_named(entry, "/dev/shm/") ||
+	    is_named(entry, "[anon_shmem:"))
+		return false;
+	if (is_named(entry, "/dev/"))
+		return stat(entry->name, &status) ? entry->page_size <= page_size_native() :
+						    !S_ISREG(status.st_mode);
+	return !is_named(entry, "/") || is_named(entry, "/dmabuf:") || is_named(entry, "/sys/");
+}
+
+static enum mapping_kind classify(const struct maps *maps, const struct maps_entry *entry)
+{
+	if (!entry->has_file) {
+		if (!entry->accessible)
+			return MAPPING_RESERVED;
+		if (is_named(entry, "[stack]"))
+			return MAPPING_STACK;
+		return is_named(entry, "[v") ? MAPPING_DEVICE : MAPPING_ANONYMOUS;
+	}
+	if (!entry->accessible || is_device_file(entry))
+		return MAPPING_DEVICE;
+	if (entry->shared)
+		return MAPPING_SHARED;
+	if (entry->page_size > page_size_native() &&
+	    strcmp(entry->name, "/anon_hugepage (deleted)") == 0)
+		return MAPPING_ANONYMOUS;
+	/* The kernel lets nobody truncate a running executable. */
+	if (entry->inode == maps->program_inode && range_contains(maps->program_data, entry->range))
+		return MAPPING_PROGRAM;
+	return MAPPING_SHARED;
+}
+
+int maps_find(struct maps *maps, uintptr_t addr, struct mapping *mapping)
+{
+	struct maps_entry entry;
+	int err;
+
+	if (maps->fd < 0)
+		return -EBADF;
+	err = maps->can_query ? query(maps, addr, &entry) : parse(maps, addr, &entry);
+	if (err)
+		return err;
+	*mapping = (struct mapping){
+		.range = entry.range,
+		.page_size = MAX(entry.page_size, page_size()),
+		.kind = classify(maps, &entry),
+	};
+	return 0;
+}
+
+void mapping_widen(const struct mapping *mapping, struct range *range)
+{
+	if (range_has(mapping->range, range->start))
+		range->start = align_down(range->start, mapping->page_size);
+	if (range_has(mapping->range, range->end - 1))
+		range->end = align_up(range->end, mapping->page_size);
+}
+
+void maps_widen(struct maps *maps, struct range *range)
+{
+	const uintptr_t ends[] = { range->start, range->end - page_size_native() };
+	struct mapping mapping = { .range = { 0, 0 } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
+		if (i && (ends[i] == ends[0] || range_has(mapping.range, ends[i])))
+			break;
+		if ((maps->can_query || is_in_hugetlb(ends[i])) &&
+		    !maps_find(maps, ends[i], &mapping))
+			mapping_widen(&mapping, range);
+	}
+}
+
+void maps_open(struct maps *maps)
+{
+	struct maps_entry entry;
+
+	maps->fd = descriptor_open(open("/proc/self/maps", O_RDONLY | O_CLOEXEC));
+	maps->can_query = maps->fd >= 0 && !query(maps, (uintptr_t)maps, &entry);
+	maps->program_data = program_data();
+	maps->program_inode = program_inode();
+}
+
+void maps_close(struct maps *maps)
+{
+	descriptor_close(&maps->fd);
+}

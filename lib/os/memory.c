@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "os/memory.h"
+
+void *memory_map(size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	if (memory == MAP_FAILED)
+		return NULL;
+	/* One touched word must not cost a huge page. This also keeps us out of others' mappings.
+	 */
+	madvise(memory, size, MADV_NOHUGEPAGE);
+	return memory;
+}
+
+void *memory_map_wiped(size_t size)
+{
+	void *memory = memory_map(size);
+
+	if (memory && madvise(memory, size, MADV_WIPEONFORK)) {
+		int err = errno;
+
+		memory_unmap(memory, size);
+		errno = err;
+		return NULL;
+	}
+	return memory;
+}
+
+void *memory_map_wiped_once(void *_Atomic *slot, size_t size)
+{
+	void *first = atomic_load(slot), *memory;
+
+	if (first)
+		return first;
+	memory = memory_map_wiped(size);
+	if (!memory || atomic_compare_exchange_strong(slot, &first, memory))
+		return memory;
+	memory_unmap(memory, size);
+	return first;
+}
+
+/* These two pass libc by, so that a caller's hook cannot enter a cache that is half closed. */
+void memory_discard(void *memory, size_t size)
+{
+	syscall(SYS_madvise, memory, size, MADV_DONTNEED);
+}
+
+void memory_unmap(void *memory, size_t size)
+{
+	if (memory)
+		syscall(SYS_munmap, memory, size);
+}
