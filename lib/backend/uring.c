@@ -7,6 +7,7 @@
 #include <liburing.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <time.h>
 #include <utlist.h>
 
 #include <pindown/uring.h>
@@ -14,6 +15,16 @@
 #include "backend.h"
 
 #define MAX_BUFFER_BYTES ((size_t)1 << 30)
+
+/*
+ * Kernels that lack this feature, such as 6.1, unpin a cleared slot about a second later. Until
+ * then its pages count against the lock limit, so an eviction alone makes no room.
+ */
+#ifndef IORING_FEAT_REG_REG_RING
+#define IORING_FEAT_REG_REG_RING (1U << 13)
+#endif
+#define LATE_UNPIN_MS 2000
+#define RETRY_MS 10
 
 /* A region's handle. */
 struct slot {
@@ -23,10 +34,22 @@ struct slot {
 
 struct table {
 	struct io_uring *ring;
-	pthread_mutex_t lock; /* guards free_slots; never held across a system call */
+	bool unpins_late;
+	pthread_mutex_t lock; /* guards the rest; never held across a system call */
 	struct slot *free_slots;
+	unsigned int used_slots;
+	size_t late_bytes; /* at most this much is cleared but still pinned, */
+	int64_t late_until; /* and none of it after this time */
 	struct slot slots[];
 };
+
+static int64_t now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
 
 static struct slot *take_slot(struct table *table)
 {
@@ -34,8 +57,10 @@ static struct slot *take_slot(struct table *table)
 
 	pthread_mutex_lock(&table->lock);
 	slot = table->free_slots;
-	if (slot)
+	if (slot) {
 		table->free_slots = slot->next;
+		table->used_slots++;
+	}
 	pthread_mutex_unlock(&table->lock);
 	return slot;
 }
@@ -44,6 +69,7 @@ static void return_slot(struct table *table, struct slot *slot)
 {
 	pthread_mutex_lock(&table->lock);
 	LL_PREPEND(table->free_slots, slot);
+	table->used_slots--;
 	pthread_mutex_unlock(&table->lock);
 }
 
@@ -58,6 +84,41 @@ static int set_slot(struct table *table, const struct slot *slot, void *addr, si
 							       NULL, 1);
 	} while (updated == -EINTR);
 	return updated < 0 ? updated : 0;
+}
+
+static void expect_late_unpin(struct table *table, size_t length)
+{
+	int64_t now = now_ms();
+
+	pthread_mutex_lock(&table->lock);
+	if (now >= table->late_until)
+		table->late_bytes = 0;
+	table->late_bytes += length;
+	table->late_until = now + LATE_UNPIN_MS;
+	pthread_mutex_unlock(&table->lock);
+}
+
+/*
+ * Retries while late unpins may yet make room. While too few are on their way and the cache has
+ * more to evict, it fails at once: many evictions then share one wait.
+ */
+static int set_slot_patiently(struct table *table, const struct slot *slot,
+			      const struct pindown_region *region)
+{
+	const struct timespec pause = { .tv_nsec = RETRY_MS * 1000000L };
+	int64_t deadline = 0;
+	int err = -ENOMEM;
+
+	pthread_mutex_lock(&table->lock);
+	if (table->late_bytes >= region->length || table->used_slots == 1)
+		deadline = table->late_until;
+	pthread_mutex_unlock(&table->lock);
+
+	while (err == -ENOMEM && now_ms() < deadline) {
+		nanosleep(&pause, NULL);
+		err = set_slot(table, slot, region->addr, region->length);
+	}
+	return err;
 }
 
 static int uring_reg(void *context, struct pindown_region *region)
@@ -76,6 +137,8 @@ static int uring_reg(void *context, struct pindown_region *region)
 	if (!slot)
 		return -ENOMEM;
 	err = set_slot(table, slot, region->addr, region->length);
+	if (err == -ENOMEM && table->unpins_late)
+		err = set_slot_patiently(table, slot, region);
 	if (err) {
 		return_slot(table, slot);
 		return err;
@@ -86,9 +149,13 @@ static int uring_reg(void *context, struct pindown_region *region)
 
 static void uring_dereg(void *context, struct pindown_region *region)
 {
+	struct table *table = context;
+
 	/* Should the kernel refuse, the slot's next user unpins these pages. */
-	set_slot(context, region->handle, NULL, 0);
-	return_slot(context, region->handle);
+	set_slot(table, region->handle, NULL, 0);
+	if (table->unpins_late)
+		expect_late_unpin(table, region->length);
+	return_slot(table, region->handle);
 }
 
 static void uring_close(void *context)
@@ -99,6 +166,16 @@ static void uring_close(void *context)
 		continue;
 	pthread_mutex_destroy(&table->lock);
 	free(table);
+}
+
+/* io_uring_register_buffers_sparse() would need Linux 5.19 and liburing 2.2. */
+static int register_empty_slots(struct io_uring *ring, unsigned int slots)
+{
+	struct iovec *empty = calloc(slots, sizeof(*empty));
+	int err = empty ? io_uring_register_buffers_tags(ring, empty, NULL, slots) : -ENOMEM;
+
+	free(empty);
+	return err;
 }
 
 int pindown_uring_backend(struct io_uring *ring, unsigned int slots,
@@ -118,13 +195,14 @@ int pindown_uring_backend(struct io_uring *ring, unsigned int slots,
 	table = calloc(1, sizeof(*table) + slots * sizeof(struct slot));
 	if (!table)
 		return -ENOMEM;
-	err = io_uring_register_buffers_sparse(ring, slots);
+	err = register_empty_slots(ring, slots);
 	if (err) {
 		free(table);
 		return err;
 	}
 
 	table->ring = ring;
+	table->unpins_late = !(ring->features & IORING_FEAT_REG_REG_RING);
 	pthread_mutex_init(&table->lock, NULL);
 	while (slots--) {
 		table->slots[slots].index = slots;

@@ -5,6 +5,8 @@
 
 #include <errno.h>
 #include <infiniband/verbs.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 
 #include <pindown/verbs.h>
 
@@ -18,10 +20,37 @@ SAME_BIT(PINDOWN_REMOTE_READ, IBV_ACCESS_REMOTE_READ);
 SAME_BIT(PINDOWN_REMOTE_ATOMIC, IBV_ACCESS_REMOTE_ATOMIC);
 SAME_BIT(PINDOWN_VERBS_RELAXED_ORDERING, IBV_ACCESS_RELAXED_ORDERING);
 
-/* Whether deregistering something else could help. */
-static bool out_of_resources(int error)
+static bool may_lock_nothing(void)
 {
-	return error == ENOMEM || error == EAGAIN || error == ENOSPC;
+	struct rlimit limit;
+
+	return !getrlimit(RLIMIT_MEMLOCK, &limit) && !limit.rlim_cur;
+}
+
+/* An asynchronous msync() does nothing but check its range. */
+static bool has_hole(const struct pindown_region *region)
+{
+	return msync(region->addr, region->length, MS_ASYNC) && errno == ENOMEM;
+}
+
+/* Turns the errno of ibv_reg_mr() into the cache's terms, where -ENOMEM is "out of resources". */
+static int translate(int error, const struct pindown_region *region)
+{
+	switch (error) {
+	case ENOMEM: /* the lock limit, kernel memory, and most devices' tables */
+		/* Under ibv_fork_init() a bad address gives this too, and must not empty the cache.
+		 */
+		return has_hole(region) ? -EFAULT : -ENOMEM;
+	case EAGAIN: /* the rdma cgroup's limit, and mlx5's "no resources" */
+	case ENOSPC: /* erdma's table of keys */
+		return -ENOMEM;
+	case EPERM: /* a lock limit of zero; as -ENOMEM, the cache explains it */
+		return may_lock_nothing() ? -ENOMEM : -EPERM;
+	case 0: /* a provider that does not say */
+		return -EIO;
+	default:
+		return -error;
+	}
 }
 
 static int verbs_reg(void *context, struct pindown_region *region)
@@ -34,7 +63,7 @@ static int verbs_reg(void *context, struct pindown_region *region)
 	errno = 0;
 	mr = ibv_reg_mr(context, region->addr, region->length, region->access);
 	if (!mr)
-		return !errno || out_of_resources(errno) ? -ENOMEM : -errno;
+		return translate(errno, region);
 	region->handle = mr;
 	return 0;
 }

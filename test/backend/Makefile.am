@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# test/lanes/backends.sh and guest-verbs.sh run these.
+EXTRA_DIST = checks.bash in-guest.sh
+check_PROGRAMS =
+
+AM_CPPFLAGS = @AM_CPPFLAGS@ $(CHECK_CFLAGS) $(URING_CFLAGS) $(VERBS_CFLAGS)
+AM_LDFLAGS = -no-install
+common_libs = ../../lib/libpindown.la $(CHECK_LIBS)
+
+if HAVE_CHECK
+if HAVE_URING
+check_PROGRAMS += uring
+uring_SOURCES = uring.c lock_limit.c common.c common.h
+uring_LDADD = ../../lib/backend/libpindown-uring.la $(common_libs) $(URING_LIBS)
+endif
+
+if HAVE_VERBS
+check_PROGRAMS += verbs verbs_mock
+verbs_SOURCES = verbs.c verbs.h verbs_fork_init.c verbs_kill.c lock_limit.c common.c common.h
+verbs_LDADD = ../../lib/backend/libpindown-verbs.la $(common_libs) $(VERBS_LIBS)
+verbs_mock_SOURCES = verbs_mock.c common.c common.h
+verbs_mock_LDADD = ../../lib/backend/libpindown-verbs.la $(common_libs)
+endif
+endif
+
+# Libtool makes a shared object only of what has a place to be installed.
+check_LTLIBRARIES = deaf.la
+deaf_la_LDFLAGS = -module -avoid-version -shared -rpath $(libdir)
+deaf_la_LIBADD = -ldl

@@ -1,0 +1,54 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# shellcheck shell=bash
+#
+# What the backends' and the demo's lanes share, on the host and in the guest.
+
+# shellcheck source=test/lanes/lane.bash
+. "$(dirname "${BASH_SOURCE[0]}")/../lanes/lane.bash"
+
+# unit PROGRAM [ARGUMENT...]
+# Runs a program of this directory, and turns Check's TAP into a lane's lines.
+unit() {
+	local program=$BUILD/test/backend/$1
+
+	if [[ ! -x $program ]]; then
+		echo "$1 was not built"
+		return 77
+	fi
+	"$program" "${@:2}" |
+		sed -E '/^1\.\./d; s/^((not )?ok) [0-9]+ - [^:]*:[^:]*:/\1 - /; s/: Passed$//'
+	return "${PIPESTATUS[0]}"
+}
+
+# as_user COMMAND...
+# Runs a program with no privilege and a lock limit of 8 MiB.
+as_user() {
+	local drop=()
+
+	# io_uring adds up all the pins of a user, so take one who runs nothing else.
+	((EUID)) || drop=(setpriv --reuid 61999 --regid 61999 --clear-groups env HOME=/tmp)
+	prlimit --memlock=$((8 << 20)) "${drop[@]}" "$@"
+}
+
+# expect TEXT PATTERN...
+# Each pattern must match a whole line of the text, whose runs of blanks count as one.
+expect() {
+	local text=$1 pattern
+
+	shift
+	echo "$text"
+	for pattern; do
+		tr -s ' ' <<<"$text" | grep -qxE " ?$pattern" && continue
+		echo "no line matches: $pattern"
+		return 1
+	done
+}
+
+# expect_demo TEXT WIRE MONITOR
+# The remap and overflow experiments, with a queue of 8.
+expect_demo() {
+	expect "$1" "Two ranks move messages through $2.* monitor is $3\." \
+		'send buffer remapped 0 19' 'receive buffer remapped 0 19' \
+		'queue depth before 8 8' 'overflows 1 0' 'rebuilds 1 0' 'queue depth after 16 8' \
+		'corrupt messages 0 1000' 'Every message under pindown arrived intact\.'
+}

@@ -1,0 +1,24 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+#
+# The backends, as far as they go without an RDMA device.
+
+# shellcheck source=test/backend/checks.bash
+. "$(dirname "$0")/../backend/checks.bash"
+
+# A library exports what its header declares, and nothing else.
+exports_its_header() {
+	local library=$BUILD/lib/backend/.libs/libpindown-$1.so
+
+	if [[ ! -e $library ]]; then
+		echo "not built"
+		return 77
+	fi
+	diff <(nm -D --defined-only "$library" | awk '$2 != "A" { sub(/@.*/, ""); print $3 }' | sort) \
+		<(grep -oP '^PINDOWN_EXPORT .*?\K\w+(?=\()' "$SRC/include/pindown/$1.h" | sort)
+}
+
+relay uring unit uring
+relay verbs-mock unit verbs_mock
+check "libpindown-uring exports its header" exports_its_header uring
+check "libpindown-verbs exports its header" exports_its_header verbs

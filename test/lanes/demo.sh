@@ -1,0 +1,98 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+#
+# tools/demo and the examples, over io_uring.
+
+# shellcheck source=test/backend/checks.bash
+. "$(dirname "$0")/../backend/checks.bash"
+
+need_packages openmpi-bin
+if [[ ! -x $BUILD/examples/sendrecv ]]; then
+	lacks demo "the examples were not built"
+	exit
+fi
+
+demo=("$SRC/tools/demo" --built "$BUILD" --wire uring)
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob1 \
+	OMPI_MCA_btl=self,vader OMPI_MCA_osc=sm OMPI_MCA_oob_tcp_if_include=lo \
+	OMPI_MCA_mpi_yield_when_idle=1
+mpirun=(timeout -k 10 300 mpirun --oversubscribe --bind-to none)
+
+# whole_demo [PREFIX...]
+whole_demo() {
+	local output row='[0-9.]+ us [0-9.]+ us [0-9.]+x 0'
+
+	if ! "$@" test -x "$SRC/tools/demo" -a -x "$BUILD/examples/sendrecv"; then
+		echo "the checkout is closed to other users"
+		return 77
+	fi
+	output=$("$@" "${demo[@]}")
+	expect_demo "$output" io_uring '(kernel|uffd)'
+	expect "$output" "4 KiB $row" "1 MiB $row"
+}
+
+deep_queue() {
+	local output
+
+	output=$("${demo[@]}" --queue-depth 2K overflow)
+	expect "$output" 'overflows 0 0' 'queue depth after 2048 2048' 'corrupt messages 0 1000'
+}
+
+# fails STATUS PATTERN COMMAND...
+fails() {
+	local output status=0
+
+	output=$("${@:3}" 2>&1) || status=$?
+	expect "$output" "$2"
+	((status == $1))
+}
+
+# The program's own cache is never told either: each experiment must notice.
+deaf_cache() {
+	local library=$BUILD/test/backend/.libs/deaf.so experiment
+
+	for experiment in remap overflow; do
+		fails 1 "WRONG: the $experiment experiment .*" "${mpirun[@]}" -n 2 \
+			-x LD_PRELOAD="$library" "$BUILD/examples/rendezvous/rendezvous" \
+			--wire uring "$experiment"
+	done
+}
+
+bad_words() {
+	fails 2 ".*queue_depth.*many.*" "${demo[@]}" --queue-depth many
+	fails 2 ".*no experiment is called 'remp'" "${demo[@]}" remp
+	fails 2 ".*no wire called 'tcp'" "${demo[@]}" --wire tcp
+	fails 2 ".*takes two ranks.*" "${mpirun[@]}" -n 1 "$BUILD/examples/rendezvous/rendezvous"
+}
+
+# sendrecv PROGRAM
+sendrecv() {
+	local output
+
+	output=$("${mpirun[@]}" -n 2 "$1")
+	expect "$output" 'rank '{0,1}' has "message 100": 1 registered, 99 hits'
+}
+
+# As its first comment tells a reader to, against an installed copy.
+sendrecv_copied() {
+	local stage=$BUILD/test/backend/stage flags libraries
+
+	rm -rf "$stage"
+	make -s -C "$BUILD" install-includeHEADERS DESTDIR="$stage"
+	make -s -C "$BUILD/lib" install DESTDIR="$stage"
+	make -s -C "$BUILD/lib/backend" install DESTDIR="$stage"
+	libraries=$(dirname "$(find "$stage" -name libpindown-uring.so)")
+	read -ra flags < <(PKG_CONFIG_PATH=$libraries/pkgconfig PKG_CONFIG_SYSROOT_DIR=$stage \
+		pkg-config --cflags --libs pindown-uring)
+	mpicc -Wall -Werror -o "$stage/sendrecv" "$SRC/examples/sendrecv.c" "${flags[@]}"
+	LD_LIBRARY_PATH=$libraries sendrecv "$stage/sendrecv"
+	rm -rf "$stage"
+}
+
+check "the demo" whole_demo env
+check "the demo, as an ordinary user with 8 MiB to lock" whole_demo as_user
+check "a deep queue does not overflow" deep_queue
+check "the demo fails when messages are corrupt" deaf_cache
+check "the demo names a bad argument" bad_words
+check "sendrecv" sendrecv "$BUILD/examples/sendrecv"
+check "sendrecv builds from an installed copy" sendrecv_copied

@@ -1,0 +1,13 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+#
+# The verbs backend and the demo over Soft-RoCE, and the io_uring backend, on both guest kernels.
+
+# shellcheck source=test/lanes/lane.bash
+. "$(dirname "$0")/lane.bash"
+
+need_packages ibverbs-providers openmpi-bin
+for kernel in 6.1 6.12; do
+	relay "verbs-$kernel" "$SRC/tools/guest" --kernel "$kernel" --hugepages 4 --timeout 900 \
+		"$SRC/test/backend/in-guest.sh"
+done
