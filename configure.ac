@@ -41,7 +41,7 @@ AC_CONFIG_FILES([lib/mpi/Makefile])
 
 AC_CONFIG_FILES([tools/Makefile])
 
-AC_CONFIG_FILES([examples/Makefile])
+AC_CONFIG_FILES([examples/Makefile test/backend/Makefile])
 
 AC_CONFIG_FILES([bench/Makefile])
 

@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
 EXTRA_DIST = README.md
+AM_CPPFLAGS += $(MPI_CFLAGS) $(URING_CFLAGS) $(VERBS_CFLAGS)
 
 if HAVE_MPI
 if HAVE_URING
 noinst_PROGRAMS = sendrecv rendezvous/rendezvous
 
-AM_CPPFLAGS = @AM_CPPFLAGS@ $(MPI_CFLAGS) $(URING_CFLAGS) $(VERBS_CFLAGS)
 AM_LDFLAGS = -no-install
 LDADD = ../lib/backend/libpindown-uring.la ../lib/libpindown.la $(URING_LIBS) $(MPI_LIBS)
 

@@ -13,6 +13,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#define SIZE 65536
+
 static void must(int err, const char *what)
 {
 	if (err) {
@@ -23,7 +25,7 @@ static void must(int err, const char *what)
 
 int main(int argc, char **argv)
 {
-	static char text[64 * 1024];
+	static char text[SIZE];
 	const struct pindown_region *region;
 	struct pindown_cache *cache;
 	struct pindown_stats stats;
@@ -35,21 +37,18 @@ int main(int argc, char **argv)
 	must(io_uring_queue_init(8, &ring, 0), "io_uring_queue_init");
 	must(pindown_uring_open(&ring, 64, NULL, &cache), "open"); /* or pindown_verbs_open() */
 
-	/* While a region is held, a transport can hand its slot (or its keys) to the hardware. */
-	for (int i = 1; i <= 100; i++) {
+	for (int i = 1; i <= 100 && rank < 2; i++) {
+		unsigned int rights = rank == 0 ? PINDOWN_REMOTE_READ : PINDOWN_LOCAL_WRITE;
+
+		must(pindown_acquire(cache, text, SIZE, rights, &region), "acquire");
+		/* Until the release, a transport can hand the region's slot or keys to hardware. */
 		if (rank == 0) {
-			snprintf(text, sizeof(text), "message %d", i);
-			must(pindown_acquire(cache, text, sizeof(text), 0, &region), "acquire");
-			MPI_Send(text, sizeof(text), MPI_CHAR, 1, 0, MPI_COMM_WORLD);
-			pindown_release(cache, region);
-		} else if (rank == 1) {
-			must(pindown_acquire(cache, text, sizeof(text), PINDOWN_LOCAL_WRITE,
-					     &region),
-			     "acquire");
-			MPI_Recv(text, sizeof(text), MPI_CHAR, 0, 0, MPI_COMM_WORLD,
-				 MPI_STATUS_IGNORE);
-			pindown_release(cache, region);
+			snprintf(text, SIZE, "message %d", i);
+			MPI_Send(text, SIZE, MPI_CHAR, 1, 0, MPI_COMM_WORLD);
+		} else {
+			MPI_Recv(text, SIZE, MPI_CHAR, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 		}
+		pindown_release(cache, region);
 	}
 
 	must(pindown_get_stats(cache, &stats, sizeof(stats)), "get_stats");

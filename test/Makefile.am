@@ -1,4 +1,4 @@
 # SPDX-License-Identifier: BSD-3-Clause
-SUBDIRS = .
+SUBDIRS = . backend
 
 EXTRA_DIST = lanes

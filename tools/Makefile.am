@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
-EXTRA_DIST = guest guest.d/init guest.d/provide.bash
+EXTRA_DIST = demo guest guest.d/init guest.d/provide.bash

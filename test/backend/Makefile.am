@@ -3,7 +3,7 @@
 EXTRA_DIST = checks.bash in-guest.sh
 check_PROGRAMS =
 
-AM_CPPFLAGS = @AM_CPPFLAGS@ $(CHECK_CFLAGS) $(URING_CFLAGS) $(VERBS_CFLAGS)
+AM_CPPFLAGS += $(CHECK_CFLAGS) $(URING_CFLAGS) $(VERBS_CFLAGS)
 AM_LDFLAGS = -no-install
 common_libs = ../../lib/libpindown.la $(CHECK_LIBS)
 
