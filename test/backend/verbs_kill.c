@@ -29,7 +29,7 @@ static void require(bool condition)
 }
 
 /* Misses, hits, unmaps under a hold, overflows, and takes owned memory, for ever. */
-static void *churn(void *cache)
+__attribute__((noreturn)) static void *churn(void *cache)
 {
 	const struct pindown_region *region, *held;
 	void *owned;
