@@ -30,6 +30,7 @@ AC_SUBST([AM_CPPFLAGS], ['-D_GNU_SOURCE -I$(top_srcdir)/include'])
 PINDOWN_OPTIONAL([uring], [URING], [liburing], [the io_uring backend])
 PINDOWN_OPTIONAL([verbs], [VERBS], [libibverbs], [the verbs backend])
 PINDOWN_OPTIONAL([mpi], [MPI], [ompi-c], [the examples and the Open MPI parts])
+PINDOWN_RCACHE
 PINDOWN_OPTIONAL([check], [CHECK], [check], [the tests])
 PINDOWN_OPTIONAL([ucx], [UCX], [ucx], [the benchmark's UCX peer])
 
@@ -38,6 +39,7 @@ AC_CONFIG_FILES([Makefile lib/Makefile lib/pindown.pc])
 AC_CONFIG_FILES([lib/backend/Makefile lib/backend/pindown-uring.pc lib/backend/pindown-verbs.pc])
 
 AC_CONFIG_FILES([lib/mpi/Makefile])
+AC_CONFIG_FILES([lib/mpi/rcache/Makefile lib/mpi/route/Makefile tools/run/Makefile])
 
 AC_CONFIG_FILES([tools/Makefile])
 

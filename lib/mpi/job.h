@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+/* Speaking to the user of a parallel job, who wants to hear each thing once. */
+#ifndef PINDOWN_MPI_JOB_H
+#define PINDOWN_MPI_JOB_H
+
+/* pindown-run leaves its process id here, which its program inherits. */
+#define JOB_PID_VARIABLE "_PINDOWN_RUN_PID"
+
+/* The exit statuses of env(1). */
+enum { JOB_REFUSED = 125, JOB_CANNOT_RUN = 126, JOB_NOT_FOUND = 127 };
+
+/* As the launcher tells them; 0 without a launcher. */
+long job_rank(void);
+long job_local_rank(void);
+
+/* Writes "pindown: " and one line to standard error, in one piece. */
+__attribute__((format(printf, 1, 2))) void job_say(const char *format, ...);
+
+/* Rank 0 says that the cache went unused, and why. */
+void job_say_unused(const char *reason);
+
+/* Says why and ends the process. For use before the application has begun its work. */
+__attribute__((format(printf, 2, 3), noreturn)) void job_fail(int status, const char *format, ...);
+
+#endif

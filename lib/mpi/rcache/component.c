@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+#include "component.h"
+
+#include <stdlib.h>
+
+#include <opal/mca/base/base.h>
+#include <opal/mca/base/mca_base_component_repository.h>
+
+#define BUILT_FOR                                                                \
+	MCA_BASE_MAKE_VERSION(component, OPAL_MAJOR_VERSION, OPAL_MINOR_VERSION, \
+			      OPAL_RELEASE_VERSION)
+
+static struct pindown_options options;
+
+static mca_rcache_base_module_t *component_init(mca_rcache_base_resources_t *btl)
+{
+	return module_open(btl, options);
+}
+
+/* BTLs ask for "grdma", most of them with no way to change that, and get the first of the name. */
+static mca_rcache_base_component_t grdma_alias = {
+	.rcache_version = { MCA_RCACHE_BASE_VERSION_3_0_0, BUILT_FOR,
+			    .mca_component_name = "grdma" },
+	.rcache_init = component_init,
+};
+
+static void stand_in_for_grdma(void)
+{
+	mca_base_component_list_item_t *item = OBJ_NEW(mca_base_component_list_item_t);
+
+	if (!item)
+		job_fail(JOB_REFUSED, "out of memory");
+	item->cli_component = &grdma_alias.rcache_version;
+	opal_list_prepend(&opal_rcache_base_framework.framework_components, &item->super);
+
+	/* Closing the alias drops a reference to the library of that name, which is Open MPI's. */
+	mca_base_component_repository_retain_component("rcache", "grdma");
+}
+
+/* Within one release series, options of Open MPI's configure change the structures that we share.
+ */
+static void check_layout(void)
+{
+	size_t theirs = mca_rcache_base_registration_t_class.cls_sizeof;
+
+	if (theirs != sizeof(mca_rcache_base_registration_t))
+		job_fail(
+			JOB_REFUSED,
+			"this Open MPI was configured differently from the one that the component was built for (a registration has %zu bytes, not %zu): build pindown against the Open MPI that you run",
+			theirs, sizeof(mca_rcache_base_registration_t));
+}
+
+static int component_register(void)
+{
+	check_layout();
+	if (parameters_register() != OPAL_SUCCESS || counters_register() != OPAL_SUCCESS)
+		job_fail(JOB_REFUSED, "Open MPI did not accept the component's variables");
+	return OPAL_SUCCESS;
+}
+
+/* A fault ends the job here. Given an error, Open MPI would go on in silence with its own cache. */
+static int component_open(void)
+{
+	parameters_read(&options);
+	hooks_open(&options);
+	stand_in_for_grdma();
+	usage_note(USAGE_LOADED);
+	return OPAL_SUCCESS;
+}
+
+static int component_close(void)
+{
+	hooks_close();
+	usage_report();
+	return OPAL_SUCCESS;
+}
+
+mca_rcache_base_component_t mca_rcache_pindown_component = {
+	.rcache_version = {
+		MCA_RCACHE_BASE_VERSION_3_0_0,
+		BUILT_FOR,
+		.mca_component_name = "pindown",
+		.mca_register_component_params = component_register,
+		.mca_open_component = component_open,
+		.mca_close_component = component_close,
+	},
+	.rcache_init = component_init,
+};
+
+/*
+ * Called by libpindown-route before Open MPI starts. Joining the built-in components leaves the
+ * user's search path alone, and works where Open MPI loads no plug-ins.
+ */
+void mca_rcache_pindown_attach(void)
+{
+	const mca_base_component_t **theirs =
+		opal_rcache_base_framework.framework_static_components;
+	const mca_base_component_t **all;
+	size_t count = 0;
+
+	check_layout();
+	while (theirs && theirs[count])
+		count++;
+	all = calloc(count + 2, sizeof(mca_base_component_t *));
+	if (!all)
+		job_fail(JOB_REFUSED, "out of memory");
+
+	all[count] = &mca_rcache_pindown_component.rcache_version;
+	while (count--)
+		all[count] = theirs[count];
+	opal_rcache_base_framework.framework_static_components = all;
+}

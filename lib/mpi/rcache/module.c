@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+#include "component.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <opal/runtime/opal_params.h>
+#include <opal/util/proc.h>
+
+static void say(const struct module *module, const char *message)
+{
+	job_say("rank %ld, %s: %s", job_rank(), module->btl.cache_name, message);
+}
+
+/* The last warning of an open is kept back, since it may be the one about the monitor. */
+static void log_message(void *context, enum pindown_log_level level, const char *message)
+{
+	struct module *module = context;
+
+	if (!module->opening || level != PINDOWN_LOG_WARNING) {
+		say(module, message);
+		return;
+	}
+	if (*module->warning)
+		say(module, module->warning);
+	snprintf(module->warning, sizeof(module->warning), "%s", message);
+}
+
+static bool is_uncached(const struct module *module)
+{
+	return !strcmp(pindown_monitor_name(module->cache), "none");
+}
+
+static int open_cache(struct module *module, struct pindown_options *options)
+{
+	struct pindown_backend backend;
+	int err;
+
+	registration_connect(module, &backend);
+	options->log = log_message;
+	options->log_context = module;
+
+	module->opening = true;
+	err = pindown_open(&backend, options, &module->cache);
+	module->opening = false;
+
+	if (!*module->warning)
+		return err;
+	/* Which monitors work is a property of the node, so one rank speaks for it. */
+	if (err || options->monitor != PINDOWN_MONITOR_AUTO || !is_uncached(module))
+		say(module, module->warning);
+	else if (job_local_rank() == 0)
+		job_say("%s: %s; the MCA parameter rcache_pindown_monitor=announced goes back to Open MPI's own hooks",
+			opal_process_info.nodename, module->warning);
+	return err;
+}
+
+/* A BTL that was told to expect one thread must not be called from ours. */
+static void restrict_drain(struct pindown_options *options)
+{
+	static bool told;
+
+	if (options->drain != PINDOWN_DRAIN_THREAD || opal_using_threads())
+		return;
+	if (job_rank() == 0 && !told)
+		job_say("drain=thread needs MPI_THREAD_MULTIPLE; draining within MPI calls instead");
+	told = true;
+	options->drain = PINDOWN_DRAIN_CALL;
+}
+
+/* The library prints its summary when a cache closes, which this one cannot. */
+static void log_stats(struct module *module)
+{
+	const struct pindown_stat_info *info;
+	struct pindown_stats stats;
+	char line[1024] = "still in use at the end:";
+
+	if (pindown_get_stats(module->cache, &stats, sizeof(stats)))
+		return;
+	for (size_t i = 0; (info = pindown_stat_at(i)) && info->offset < sizeof(stats); i++)
+		snprintf(line + strlen(line), sizeof(line) - strlen(line), " %s=%" PRIu64,
+			 info->name, *counter_in(&stats, info));
+	say(module, line);
+}
+
+static void module_free(struct module *module)
+{
+	OBJ_DESTRUCT(&module->base.lock);
+	free(module->btl.cache_name);
+	free(module);
+}
+
+static void rcache_finalize(mca_rcache_base_module_t *rcache)
+{
+	struct module *module = module_of(rcache);
+
+	counters_retire(module);
+	if (!pindown_close(module->cache)) {
+		module_free(module);
+		return;
+	}
+
+	/* Registrations are still held, and their holders may yet read or return them. */
+	if (module->stats)
+		log_stats(module);
+	pindown_flush(module->cache);
+	module->abandoned = true;
+}
+
+mca_rcache_base_module_t *module_open(const mca_rcache_base_resources_t *btl,
+				      struct pindown_options options)
+{
+	struct module *module;
+	int err;
+
+	if (!btl || btl->sizeof_reg < sizeof(mca_rcache_base_registration_t))
+		return NULL;
+	module = calloc(1, sizeof(*module));
+	if (!module)
+		return NULL;
+
+	OBJ_CONSTRUCT(&module->base.lock, opal_mutex_t);
+	module->base.rcache_component = &mca_rcache_pindown_component;
+	module->base.rcache_finalize = rcache_finalize;
+	module->bypass = !opal_leave_pinned && !opal_leave_pinned_pipeline;
+	module->stats = options.stats;
+	module->btl = *btl;
+	module->btl.cache_name = strdup(btl->cache_name ? btl->cache_name : "unnamed");
+	if (!module->btl.cache_name) {
+		module_free(module);
+		return NULL;
+	}
+
+	/* Without a cache, a BTL crashes or silently hands its traffic to a slower one. */
+	restrict_drain(&options);
+	err = open_cache(module, &options);
+	if (err)
+		job_fail(JOB_REFUSED, "cannot open a cache for %s: %s", module->btl.cache_name,
+			 strerror(-err));
+
+	if (opal_leave_pinned == -1 && !is_uncached(module))
+		opal_leave_pinned = !opal_leave_pinned_pipeline;
+	modules_add(module);
+	usage_note(USAGE_OPENED);
+	return &module->base;
+}

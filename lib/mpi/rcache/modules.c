@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+/*
+ * The list of open modules. Memory hooks walk it from inside free() and munmap(), on any thread, in
+ * the middle of another walk, or in a forked child. So a walk takes no lock: it is only counted,
+ * and a module that leaves the list waits for the count to reach zero.
+ */
+#include "component.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+#include <opal/runtime/opal_progress.h>
+
+static pthread_mutex_t writer = PTHREAD_MUTEX_INITIALIZER;
+
+/* Sequentially consistent: a walk is either counted before an unlink, or does not see the module.
+ */
+static struct module *_Atomic first;
+static atomic_uint walks;
+
+bool modules_visit(bool (*visitor)(struct module *module, void *argument), void *argument)
+{
+	bool ended = false;
+
+	walks++;
+	for (struct module *module = first; module && !ended; module = module->next)
+		ended = visitor(module, argument);
+	walks--;
+	return ended;
+}
+
+static bool drain(struct module *module, void *unused)
+{
+	(void)unused;
+	pindown_progress(module->cache);
+	return false;
+}
+
+/* Unpins freed buffers during any MPI call that waits, not only at the next registration. */
+static int progress(void)
+{
+	modules_visit(drain, NULL);
+	return 0;
+}
+
+void modules_add(struct module *module)
+{
+	pthread_mutex_lock(&writer);
+	if (!first)
+		opal_progress_register_lp(progress);
+	module->next = first;
+	first = module;
+	pthread_mutex_unlock(&writer);
+}
+
+void modules_remove(struct module *module)
+{
+	struct module *_Atomic *link = &first;
+
+	pthread_mutex_lock(&writer);
+	while (*link != module)
+		link = &(*link)->next;
+	*link = module->next;
+	if (!first)
+		opal_progress_unregister(progress);
+	while (walks)
+		sched_yield();
+	pthread_mutex_unlock(&writer);
+}

@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+#include "component.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <opal/mca/base/mca_base_var.h>
+
+#define VARIABLE_PREFIX "OMPI_MCA_rcache_pindown_"
+#define MAX_OPTIONS 64
+
+/* What the PINDOWN_* variables ask for: the parameters' defaults. */
+static struct pindown_options defaults;
+
+/* Text, so that the library parses it as it does everywhere else. Open MPI owns the strings. */
+static char *values[MAX_OPTIONS];
+
+static const struct pindown_option_info *option_at(size_t index)
+{
+	return index < MAX_OPTIONS ? pindown_option_at(index) : NULL;
+}
+
+int parameters_register(void)
+{
+	const struct pindown_option_info *option;
+
+	if (pindown_options_init(&defaults, sizeof(defaults)))
+		job_fail(JOB_REFUSED, "mend or unset the variable named above");
+
+	for (size_t i = 0; (option = option_at(i)); i++) {
+		char text[32] = "", help[512];
+		int index;
+
+		pindown_options_get(&defaults, option->name, text, sizeof(text));
+		snprintf(help, sizeof(help), "%s (%s)", option->help, option->allowed);
+		values[i] = text;
+		index = mca_base_component_var_register(
+			&mca_rcache_pindown_component.rcache_version, option->name, help,
+			MCA_BASE_VAR_TYPE_STRING, NULL, 0, MCA_BASE_VAR_FLAG_SETTABLE,
+			OPAL_INFO_LVL_1, MCA_BASE_VAR_SCOPE_LOCAL, &values[i]);
+		if (index < 0) {
+			values[i] = NULL;
+			return index;
+		}
+	}
+	return OPAL_SUCCESS;
+}
+
+/* Open MPI ignores a misspelt parameter without a word. */
+static void warn_of_unknown_parameters(void)
+{
+	for (char **entry = environ; *entry; entry++) {
+		char name[128];
+		const char *start;
+
+		if (strncmp(*entry, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) != 0)
+			continue;
+		start = *entry + strlen(VARIABLE_PREFIX);
+		snprintf(name, sizeof(name), "%.*s", (int)strcspn(start, "="), start);
+		if (mca_base_var_find(NULL, "rcache", "pindown", name) < 0)
+			job_say("there is no MCA parameter rcache_pindown_%s", name);
+	}
+}
+
+static void stay_silent(void *context, enum pindown_log_level level, const char *message)
+{
+	(void)context;
+	(void)level;
+	(void)message;
+}
+
+void parameters_read(struct pindown_options *options)
+{
+	const struct pindown_option_info *option;
+
+	if (job_rank() == 0)
+		warn_of_unknown_parameters();
+
+	*options = defaults;
+	options->log = stay_silent;
+	for (size_t i = 0; (option = option_at(i)); i++)
+		if (values[i] && pindown_options_set(options, option->name, values[i]))
+			job_fail(JOB_REFUSED,
+				 "the MCA parameter rcache_pindown_%s cannot be '%s'; it takes %s",
+				 option->name, values[i], option->allowed);
+}
