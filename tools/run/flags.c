@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+/* The command line: one flag for each option of the library, and a few of pindown-run's own. */
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <pindown.h>
+
+#include "job.h"
+#include "run.h"
+
+#define MAX_OPTIONS 64
+#define NAME_SIZE 64
+
+/* The library's option number i is the flag FLAG_OPTION + i. */
+enum { FLAG_HELP = 'h', FLAG_VERSION = 'V', FLAG_PROFILE = 256, FLAG_MIN_SIZE, FLAG_OPTION };
+
+struct request {
+	const char *values[MAX_OPTIONS]; /* NULL where no flag was given */
+	const char *min_size;
+	bool profile;
+};
+
+static struct option flags[4 + 2 * MAX_OPTIONS + 1] = {
+	{ "help", no_argument, NULL, FLAG_HELP },
+	{ "version", no_argument, NULL, FLAG_VERSION },
+	{ "profile", no_argument, NULL, FLAG_PROFILE },
+	{ "min-size", required_argument, NULL, FLAG_MIN_SIZE },
+};
+static char dashed[MAX_OPTIONS][NAME_SIZE];
+static int option_count;
+
+/* A switch is on when its flag is given without a value. */
+static bool is_switch(const struct pindown_option_info *option)
+{
+	return !strcmp(option->name, "stats");
+}
+
+static void list_flags(void)
+{
+	const struct pindown_option_info *option;
+	struct option *flag = flags;
+
+	while (flag->name)
+		flag++;
+	for (int i = 0; i < MAX_OPTIONS && (option = pindown_option_at(i)); i++) {
+		int argument = is_switch(option) ? optional_argument : required_argument;
+
+		snprintf(dashed[i], NAME_SIZE, "%s", option->name);
+		for (char *c = dashed[i]; (c = strchr(c, '_'));)
+			*c = '-';
+		*flag++ = (struct option){ dashed[i], argument, NULL, FLAG_OPTION + i };
+		*flag++ = (struct option){ option->name, argument, NULL, FLAG_OPTION + i };
+		option_count++;
+	}
+}
+
+static void print_help(void)
+{
+	puts("Usage: mpirun ... pindown-run [FLAG]... [--] PROGRAM [ARGUMENT]...\n"
+	     "Run one rank with pindown as Open MPI's registration cache.\n");
+	for (int i = 0; i < option_count; i++) {
+		const struct pindown_option_info *option = pindown_option_at(i);
+
+		printf("  --%s%s\n      %s\n      values: %s\n", dashed[i],
+		       is_switch(option) ? "[=VALUE]" : " VALUE", option->help, option->allowed);
+	}
+	puts("\n"
+	     "  --profile\n"
+	     "      leave Open MPI's cache alone, and report the queue depth that the program needs\n"
+	     "  --min-size SIZE\n"
+	     "      with --profile, the smallest message to count\n"
+	     "  -h, --help\n"
+	     "  -V, --version\n"
+	     "\n"
+	     "A flag wins over the MCA parameter rcache_pindown_NAME, and that over the variable\n"
+	     "PINDOWN_NAME. See pindown-run(1).");
+}
+
+static const char *option_value(int index, int argc, char **argv)
+{
+	if (optarg || !is_switch(pindown_option_at(index)))
+		return optarg;
+	if (optind < argc && (!strcmp(argv[optind], "on") || !strcmp(argv[optind], "off")))
+		return argv[optind++];
+	return "on";
+}
+
+static void parse(int argc, char **argv, struct request *request)
+{
+	for (;;) {
+		const char *word = argv[optind];
+		int flag = getopt_long(argc, argv, "+:hV", flags, NULL);
+
+		switch (flag) {
+		case -1:
+			return;
+		case FLAG_HELP:
+			print_help();
+			exit(EXIT_SUCCESS);
+		case FLAG_VERSION:
+			printf("pindown-run %s\n", pindown_version());
+			exit(EXIT_SUCCESS);
+		case FLAG_PROFILE:
+			request->profile = true;
+			break;
+		case FLAG_MIN_SIZE:
+			request->min_size = optarg;
+			break;
+		case ':':
+			job_fail(JOB_REFUSED, "%s needs a value", word);
+		case '?':
+			job_fail(JOB_REFUSED, "%s is not a flag; pindown-run --help lists them",
+				 word);
+		default:
+			flag -= FLAG_OPTION;
+			request->values[flag] = option_value(flag, argc, argv);
+		}
+	}
+}
+
+static void stay_silent(void *context, enum pindown_log_level level, const char *message)
+{
+	(void)context;
+	(void)level;
+	(void)message;
+}
+
+static void export_option(int index, const char *value, bool profile)
+{
+	struct pindown_options trial = { .size = sizeof(trial), .log = stay_silent };
+	const struct pindown_option_info *option = pindown_option_at(index);
+	char parameter[2 * NAME_SIZE];
+
+	if (pindown_options_set(&trial, option->name, value))
+		job_fail(JOB_REFUSED, "--%s cannot be '%s'; it takes %s", dashed[index], value,
+			 option->allowed);
+	if (profile && trial.monitor == PINDOWN_MONITOR_ANNOUNCED)
+		job_fail(JOB_REFUSED,
+			 "nothing announces changes to --profile: use another monitor");
+
+	snprintf(parameter, sizeof(parameter), "OMPI_MCA_rcache_pindown_%s", option->name);
+	export(profile ? option->variable : parameter, "%s", value);
+}
+
+char **flags_apply(int argc, char **argv, bool *profile)
+{
+	struct request request = { 0 };
+
+	list_flags();
+	parse(argc, argv, &request);
+
+	for (int i = 0; i < option_count; i++)
+		if (request.values[i])
+			export_option(i, request.values[i], request.profile);
+	if (request.min_size && !request.profile)
+		job_fail(JOB_REFUSED, "--min-size is for --profile only");
+	if (request.min_size)
+		export("PINDOWN_PROFILE_MIN_SIZE", "%s", request.min_size);
+	if (optind == argc)
+		job_fail(JOB_REFUSED, "no program to run; see pindown-run --help");
+
+	*profile = request.profile;
+	return argv + optind;
+}

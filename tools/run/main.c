@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+/*
+ * pindown-run prepares the environment of one rank and then becomes its program, so that the exit
+ * status, the signals and the process id are the program's own.
+ */
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "job.h"
+#include "run.h"
+
+void export(const char *variable, const char *format, ...)
+{
+	va_list arguments;
+	char *value;
+	int length;
+
+	va_start(arguments, format);
+	length = vasprintf(&value, format, arguments);
+	va_end(arguments);
+	if (length < 0 || setenv(variable, value, 1))
+		job_fail(JOB_REFUSED, "cannot set %s: %s", variable, strerror(errno));
+	free(value);
+}
+
+int main(int argc, char **argv)
+{
+	bool profile = false;
+	char **command = flags_apply(argc, argv, &profile);
+	const char *obstacle = job_rank() == 0 ? preload_obstacle(command[0]) : NULL;
+
+	if (profile) {
+		preload("libpindown-profile.so", PRELOAD_FIRST);
+		if (obstacle)
+			job_say("nothing will be profiled: %s", obstacle);
+	} else {
+		/* Last, because sanitizers and allocators want to be first. */
+		preload("libpindown-route.so", PRELOAD_LAST);
+		export(JOB_PID_VARIABLE, "%ld", (long)getpid());
+		if (obstacle)
+			job_say_unused(obstacle);
+	}
+
+	execvp(command[0], command);
+	job_fail(errno == ENOENT ? JOB_NOT_FOUND : JOB_CANNOT_RUN, "cannot run %s: %s", command[0],
+		 strerror(errno));
+}

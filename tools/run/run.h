@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+#ifndef PINDOWN_RUN_H
+#define PINDOWN_RUN_H
+
+#include <stdbool.h>
+
+/* flags.c: passes each flag on in the environment, and gives the program's own arguments. */
+char **flags_apply(int argc, char **argv, bool *profile);
+
+/* preload.c: adds one of pindown's private libraries to LD_PRELOAD. */
+enum preload_place { PRELOAD_FIRST, PRELOAD_LAST };
+void preload(const char *library, enum preload_place place);
+
+/* preload.c: why LD_PRELOAD will not reach this program, or NULL. */
+const char *preload_obstacle(const char *program);
+
+/* main.c: sets a variable, or fails. */
+__attribute__((format(printf, 2, 3))) void export(const char *variable, const char *format, ...);
+
+#endif
