@@ -45,6 +45,7 @@ AC_CONFIG_FILES([tools/Makefile])
 
 AC_CONFIG_FILES([examples/Makefile test/backend/Makefile])
 
+PINDOWN_PEERS
 AC_CONFIG_FILES([bench/Makefile])
 
 AC_CONFIG_FILES([test/Makefile])

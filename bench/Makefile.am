@@ -1,1 +1,67 @@
 # SPDX-License-Identifier: BSD-3-Clause
+EXTRA_DIST = run harness/__init__.py harness/__main__.py harness/charts.py harness/drivers.py \
+	harness/felt.py harness/growth.py harness/guest.py harness/messages.py \
+	harness/netpipe.py harness/report.py \
+	harness/session.py harness/targets.py
+
+# Real executables that find the build tree's shared libraries, with no wrapper script before them.
+AM_LDFLAGS = -no-install
+
+# Every driver is the same objects and one adapter. libtool's convenience libraries would drop the
+# workloads, which nothing refers to, so the sources are listed for each program and compiled once.
+driver = driver/buffers.c driver/churn.c driver/driver.h driver/footprint.c driver/hit.c \
+	driver/hit.h driver/main.c driver/message.c driver/miss.c driver/old_kernel.c driver/pins.c \
+	driver/pins_backend.h driver/protocol.c driver/timing.c driver/unmap.c
+adapter = peers/peer.h peers/pindown_peer.h peers/use_each.h
+AM_CFLAGS += $(URING_CFLAGS) $(VERBS_CFLAGS)
+pins =
+if HAVE_URING
+driver += driver/pins_uring.c
+pins += ../lib/backend/libpindown-uring.la $(URING_LIBS)
+endif
+if HAVE_VERBS
+driver += driver/pins_verbs.c
+pins += ../lib/backend/libpindown-verbs.la $(VERBS_LIBS)
+endif
+
+noinst_LTLIBRARIES = libpeer-none.la libpeer-pindown.la
+noinst_PROGRAMS = bench-none bench-pindown
+
+libpeer_none_la_SOURCES = peers/none.c $(adapter)
+bench_none_SOURCES = $(driver)
+bench_none_LDADD = libpeer-none.la $(pins)
+
+libpeer_pindown_la_SOURCES = peers/pindown.c
+libpeer_pindown_la_LIBADD = ../lib/libpindown.la
+bench_pindown_SOURCES = $(driver) driver/owned.c driver/rebuild.c
+bench_pindown_LDADD = libpeer-pindown.la $(pins)
+
+if HAVE_UCX_PEER
+noinst_LTLIBRARIES += libpeer-ucx.la
+noinst_PROGRAMS += bench-ucx
+libpeer_ucx_la_SOURCES = peers/ucx.c
+libpeer_ucx_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CFLAGS)
+libpeer_ucx_la_LIBADD = $(UCX_PEER_LIBS)
+bench_ucx_SOURCES = $(driver)
+bench_ucx_LDADD = libpeer-ucx.la $(pins)
+endif
+
+if HAVE_GRDMA_PEER
+noinst_LTLIBRARIES += libpeer-grdma.la
+noinst_PROGRAMS += bench-grdma
+libpeer_grdma_la_SOURCES = peers/grdma.c
+libpeer_grdma_la_CPPFLAGS = $(AM_CPPFLAGS) $(GRDMA_PEER_CPPFLAGS)
+libpeer_grdma_la_LIBADD = $(GRDMA_PEER_LIBS)
+bench_grdma_SOURCES = $(driver)
+bench_grdma_LDADD = libpeer-grdma.la $(pins)
+endif
+
+# make bench-ucx-latest UCX_PREFIX=DIRECTORY
+EXTRA_LTLIBRARIES = libpeer-ucx-latest.la
+EXTRA_PROGRAMS = bench-ucx-latest
+CLEANFILES = $(EXTRA_LTLIBRARIES) $(EXTRA_PROGRAMS)
+libpeer_ucx_latest_la_SOURCES = peers/ucx.c
+libpeer_ucx_latest_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_PREFIX:%=-DUCX_LATEST -isystem %/include)
+bench_ucx_latest_SOURCES = $(driver)
+bench_ucx_latest_LDADD = libpeer-ucx-latest.la $(pins) -L$(UCX_PREFIX)/lib -lucs -lucm
+bench_ucx_latest_LDFLAGS = $(AM_LDFLAGS) -R$(UCX_PREFIX)/lib

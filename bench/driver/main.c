@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+/* Puts the process in the same state for every cache, and starts the workload. */
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "driver.h"
+
+static struct workload *workloads;
+
+void add_workload(struct workload *workload)
+{
+	LL_APPEND(workloads, workload);
+}
+
+bool is_caching(void)
+{
+	return strcmp(peer_name(), PEER_NO_CACHE) != 0;
+}
+
+static int usage(const char *program)
+{
+	const struct workload *workload;
+
+	fprintf(stderr, "usage: %s --name | WORKLOAD [NAME=VALUE...]\n", program);
+	fprintf(stderr, "Takes one sample for each line of input. Workloads:");
+	LL_FOREACH(workloads, workload)
+		fprintf(stderr, " %s", workload->name);
+	fprintf(stderr, "\n");
+	return 2;
+}
+
+static void *idle(void *unused)
+{
+	for (;;)
+		pause();
+	return unused;
+}
+
+int main(int argc, char **argv)
+{
+	const struct workload *workload;
+	struct peer *peer;
+	pthread_t thread;
+	int err;
+
+	if (argc < 2)
+		return usage(argv[0]);
+	if (!strcmp(argv[1], "--name"))
+		return puts(peer_name()) < 0;
+	LL_FOREACH(workloads, workload)
+		if (!strcmp(workload->name, argv[1]))
+			break;
+	if (!workload)
+		return usage(argv[0]);
+	for (int i = 2; i < argc; i++)
+		set_parameter(argv[i]);
+
+	if (!parameter("query", 1))
+		withhold_mapping_query();
+	/* As mpirun binds a rank: before the cache starts any thread of its own. */
+	find_cpus();
+	bind_to_cpus(0, positive_parameter("cpus", 1));
+	/* Mutexes and system calls on descriptors are cheaper in a process with only one thread. */
+	must(-pthread_create(&thread, NULL, idle, NULL), "pthread_create");
+
+	err = peer_open(open_pins(text_parameter("pins", "count")), text_parameter("options", ""),
+			&peer);
+	if (err == -ENOTSUP)
+		skip("the cache does not open on this machine");
+	must(err, "opening the cache");
+	workload->run(peer);
+	return 0;
+}

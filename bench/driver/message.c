@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+/* Time per message through real pins, as an application feels it. */
+
+#include <sys/mman.h>
+
+#include "driver.h"
+
+struct stream {
+	struct peer *peer;
+	char *kept;
+	size_t size;
+	size_t fresh; /* of each period's messages, so many come from a new mapping */
+	size_t period;
+};
+
+static size_t greatest_common_divisor(size_t a, size_t b)
+{
+	while (b) {
+		size_t rest = a % b;
+
+		a = b;
+		b = rest;
+	}
+	return a;
+}
+
+static void send_periods(void *state, size_t count)
+{
+	const struct stream *stream = state;
+
+	for (size_t i = 0; i < count * stream->period; i++) {
+		if (i * stream->fresh % stream->period < stream->fresh) {
+			char *buffer = map_memory(stream->size, MAP_POPULATE);
+
+			send_message(stream->peer, buffer, stream->size);
+			unmap_buffer(stream->peer, buffer, stream->size);
+		} else {
+			send_message(stream->peer, stream->kept, stream->size);
+		}
+	}
+}
+
+/*
+ * Each sample names a size and reuse, the percentage of messages that come from a buffer which
+ * stays. Each of the others is mapped, sent and unmapped, as a large malloc and free would have it.
+ */
+WORKLOAD(message)
+{
+	struct stream stream = { .peer = peer };
+
+	while (next_sample()) {
+		size_t reuse = parameter("reuse", 100), divisor, before;
+
+		stream.size = positive_parameter("size", 4 * KIB);
+		if (reuse > 100 || stream.size > LARGEST_MESSAGE)
+			fail("reuse goes up to 100, and size to %zu", LARGEST_MESSAGE);
+		divisor = greatest_common_divisor(100, reuse);
+		stream.period = 100 / divisor;
+		stream.fresh = (100 - reuse) / divisor;
+		stream.kept = map_memory(stream.size, MAP_POPULATE);
+		if (reuse)
+			send_message(peer, stream.kept, stream.size);
+
+		report("ns", time_operations(send_periods, &stream) / (double)stream.period);
+
+		/* Outside the clock, one more period must register just what it should. */
+		before = counts.regs;
+		send_periods(&stream, 1);
+		expect_regs(before, is_caching() ? stream.fresh : stream.period, "messages");
+		unmap_buffer(peer, stream.kept, stream.size);
+	}
+}
