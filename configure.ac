@@ -48,6 +48,7 @@ AC_CONFIG_FILES([examples/Makefile test/backend/Makefile])
 PINDOWN_PEERS
 AC_CONFIG_FILES([bench/Makefile])
 
+PINDOWN_TESTS
 AC_CONFIG_FILES([test/Makefile])
 
 AC_OUTPUT

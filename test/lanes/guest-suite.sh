@@ -1,0 +1,19 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+#
+# The Check suite on both of the guest's kernels, under the monitors that the kernel feeds.
+
+# shellcheck source=test/lanes/lane.bash
+. "$(dirname "$0")/lane.bash"
+
+need_packages check libjemalloc2 liburing-dev
+if [[ ! -x $BUILD/test/suite ]]; then
+	lacks guest-suite "it was not built: run make check in a tree with Check and liburing"
+	exit
+fi
+
+percent=${FULL:+5}
+for kernel in 6.1 6.12; do
+	relay "Linux $kernel" "$SRC/tools/guest" --kernel "$kernel" --hugepages 8 --timeout 1500 -- \
+		"$BUILD/test/suite" --guest --monitor kernel --monitor uffd --percent "${percent:-1}"
+done

@@ -1,0 +1,22 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+#
+# The Check suite under the monitors that need no module, and again with larger pages.
+
+# shellcheck source=test/lanes/lane.bash
+. "$(dirname "$0")/lane.bash"
+
+need_packages check libjemalloc2 liburing-dev
+if [[ ! -x $BUILD/test/suite ]]; then
+	lacks suite "it was not built: run make check in a tree with Check and liburing"
+	exit
+fi
+
+percent=${FULL:+100}
+relay host "$BUILD/test/suite" --percent "${percent:-10}"
+
+for kib in 16 64; do
+	((kib * 1024 > $(getconf PAGESIZE))) || continue
+	relay "pages of $kib KiB" "$BUILD/test/suite" --page-size $((kib * 1024)) --percent 2 \
+		acquire eviction overlaps owned queue rebuild rights
+done

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+/* The default limits, and life within the lock limit. */
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mount.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "suite.h"
+
+#define CGROUPS "/sys/fs/cgroup"
+
+static uint64_t default_max_bytes(void)
+{
+	expect_ok(pindown_options_init(&options, sizeof(options)));
+	return options.max_bytes;
+}
+
+TEST(default_is_half_of_the_lock_limit, ONCE)
+{
+	become_ordinary_user(2 * MIB);
+	ck_assert_uint_eq(default_max_bytes(), MIB);
+}
+
+TEST(ranks_on_the_node_share_its_memory, ONCE)
+{
+	const char *const launchers[][2] = {
+		{ "OMPI_COMM_WORLD_LOCAL_SIZE", "65536" },
+		{ "MPI_LOCALNRANKS", "65536" },
+		{ "SLURM_STEP_TASKS_PER_NODE", "65536(x2),3" },
+	};
+	/* With so many ranks, their share is below any usual lock limit. */
+	const uint64_t share =
+		(uint64_t)read_number("/proc/meminfo", "MemTotal:") * KIB / 4 / 65536;
+	uint64_t alone;
+
+	for (size_t i = 0; i < ARRAY_SIZE(launchers); i++)
+		unsetenv(launchers[i][0]);
+	alone = default_max_bytes();
+	for (size_t i = 0; i < ARRAY_SIZE(launchers); i++) {
+		setenv(launchers[i][0], launchers[i][1], 1);
+		ck_assert_uint_le(default_max_bytes(), share);
+		ck_assert_uint_gt(default_max_bytes(), 0);
+		setenv(launchers[i][0], "0", 1);
+		ck_assert_uint_eq(default_max_bytes(), alone);
+		setenv(launchers[i][0], "several", 1);
+		ck_assert_uint_eq(default_max_bytes(), alone);
+		unsetenv(launchers[i][0]);
+	}
+}
+
+static void write_file(const char *path, const char *text)
+{
+	int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	expect_sys(fd);
+	expect_sys(write(fd, text, strlen(text)));
+	close(fd);
+}
+
+TEST(default_follows_the_tightest_cgroup, UFFD | IN_GUEST)
+{
+	if (access(CGROUPS "/cgroup.procs", F_OK))
+		expect_sys(mount("none", CGROUPS, "cgroup2", 0, NULL));
+	write_file(CGROUPS "/cgroup.subtree_control", "+memory");
+	expect_sys(mkdir(CGROUPS "/job", 0755));
+	write_file(CGROUPS "/job/cgroup.subtree_control", "+memory");
+	expect_sys(mkdir(CGROUPS "/job/step", 0755));
+	write_file(CGROUPS "/job/step/cgroup.procs", "0");
+
+	write_file(CGROUPS "/job/memory.max", "256M");
+	ck_assert_uint_eq(default_max_bytes(), 64 * MIB);
+	write_file(CGROUPS "/job/step/memory.max", "128M");
+	ck_assert_uint_eq(default_max_bytes(), 32 * MIB);
+	setenv("OMPI_COMM_WORLD_LOCAL_SIZE", "4", 1);
+	ck_assert_uint_eq(default_max_bytes(), 8 * MIB);
+}
+
+TEST(ordinary_user_cycles_through_more_than_the_lock_limit, ALL_MONITORS)
+{
+	char *buffer = map_buffer(16 * MIB), monitor[32];
+
+	become_ordinary_user(8 * MIB);
+	ck_assert_int_eq(pindown_options_get(&options, "monitor", monitor, sizeof(monitor)), 0);
+	fixture_init(monitor);
+	open_cache(REAL_PINS);
+	for (size_t at = 0; at < 16 * MIB; at += 256 * KIB)
+		warm(buffer + at, 256 * KIB);
+	ck_assert_uint_le(stats().peak_bytes, 4 * MIB + 256 * KIB);
+	replace(buffer + 16 * MIB - page, page);
+	ck_assert(!use(buffer + 16 * MIB - page, page));
+}
+
+TEST(lock_limit_causes_eviction_and_is_named, ALL_MONITORS)
+{
+	char *buffer = map_buffer(16 * MIB);
+	const struct pindown_region *region;
+
+	become_ordinary_user(8 * MIB);
+	options.max_bytes = PINDOWN_UNLIMITED;
+	open_cache(REAL_PINS);
+	for (size_t at = 0; at < 16 * MIB; at += MIB)
+		warm(buffer + at, MIB);
+	ck_assert_int_eq(stats().evictions > 0, caching());
+
+	ck_assert_int_eq(pindown_acquire(cache, buffer, 9 * MIB, 0, &region), -ENOMEM);
+	ck_assert_uint_ge(count_logged(PINDOWN_LOG_WARNING, "ulimit -l") +
+				  count_logged(PINDOWN_LOG_ERROR, "ulimit -l"),
+			  1);
+}

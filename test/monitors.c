@@ -1,0 +1,264 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+/* Which monitor a cache gets, what memory each one caches, and what a hit costs. */
+
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
+#include <sys/shm.h>
+#include <sys/syscall.h>
+
+#include "pindown_uapi.h"
+#include "suite.h"
+
+/* PROCMAP_QUERY of Linux 6.11, whose argument has 104 bytes. */
+#define QUERY_IOCTL _IOC(_IOC_READ | _IOC_WRITE, 'f', 17, 104)
+#define HITS 100
+
+static char *buffer;
+
+static void expect_cached_and_watched(char *addr, size_t length)
+{
+	warm(addr, length);
+	announce(addr, length);
+	expect_sys(madvise(round_up(addr, page), page, MADV_DONTNEED));
+	expect(!use(addr, length));
+}
+
+static void deny_module(void)
+{
+	deny_ioctl(PINDOWN_IOC_INFO, ENOTTY);
+	deny_ioctl(PINDOWN_IOC_CREATE, ENOTTY);
+}
+
+TEST(auto_prefers_the_module_then_uffd, WATCHING)
+{
+	const char *expected = monitor_is(PINDOWN_MONITOR_KERNEL) ? "kernel" : "uffd";
+
+	if (monitor_is(PINDOWN_MONITOR_UFFD))
+		deny_module();
+	options.monitor = PINDOWN_MONITOR_AUTO;
+	open_cache(REAL_PINS);
+	ck_assert_str_eq(pindown_monitor_name(cache), expected);
+	ck_assert_uint_eq(count_logged(PINDOWN_LOG_WARNING, ""), 0);
+	expect_cached_and_watched(map_buffer(page), page);
+}
+
+TEST(named_monitor_that_is_missing_is_an_error, ONCE | UNINSTRUMENTED)
+{
+	deny_module();
+	deny_system_call(SYS_userfaultfd, EPERM);
+	deny_ioctl(UFFDIO_API, EPERM);
+	pins = pins_open(COUNTED_PINS);
+	options.monitor = PINDOWN_MONITOR_KERNEL;
+	ck_assert_int_lt(pindown_open(&pins->backend, &options, &cache), 0);
+	ck_assert_uint_eq(count_logged(PINDOWN_LOG_ERROR, "/dev/pindown"), 1);
+	options.monitor = PINDOWN_MONITOR_UFFD;
+	ck_assert_int_lt(pindown_open(&pins->backend, &options, &cache), 0);
+	ck_assert_uint_eq(count_logged(PINDOWN_LOG_ERROR, "userfaultfd"), 1);
+}
+
+TEST(denied_userfaultfd_means_uncached_and_is_said_once, ONCE)
+{
+	buffer = map_buffer(page);
+	/* valgrind lacks seccomp, but userfaultfd too. */
+	if (!under_valgrind()) {
+		deny_module();
+		deny_system_call(SYS_userfaultfd, EPERM);
+		deny_ioctl(USERFAULTFD_IOC_NEW, EPERM);
+	}
+	options.monitor = PINDOWN_MONITOR_AUTO;
+	for (size_t i = 0; i < 3; i++) {
+		open_cache(REAL_PINS);
+		ck_assert_str_eq(pindown_monitor_name(cache), "none");
+		ck_assert(!use(buffer, page) && !use(buffer, page));
+		close_cache();
+	}
+	ck_assert_uint_eq(count_logged(PINDOWN_LOG_WARNING, ""), 1);
+	ck_assert_uint_eq(count_logged(PINDOWN_LOG_WARNING, "userfaultfd"), 1);
+}
+
+TEST(self_test_notices_a_fence_that_does_not_work, UFFD)
+{
+	/* EINVAL is the answer that means "no change is in flight". */
+	deny_ioctl(UFFDIO_WRITEPROTECT, EINVAL);
+	pins = pins_open(COUNTED_PINS);
+	ck_assert_int_lt(pindown_open(&pins->backend, &options, &cache), 0);
+}
+
+TEST(kernel_may_lack_the_mapping_query, WATCHING)
+{
+	int fd;
+
+	deny_ioctl(QUERY_IOCTL, ENOTTY);
+	open_cache(REAL_PINS);
+	for (size_t i = 0; i < 20; i++)
+		expect_cached_and_watched(map_buffer(3 * page) + page, page);
+	buffer = map_memfd(page, &fd);
+	use(buffer, page);
+	ck_assert_int_eq(use(buffer, page), monitor_is(PINDOWN_MONITOR_KERNEL));
+}
+
+TEST(own_data_heap_and_stack_are_cached, ALL_MONITORS | UNINSTRUMENTED)
+{
+	static char data[192 * KIB] = { 1 }, bss[192 * KIB];
+	char stack[192 * KIB], *heap = malloc(96 * KIB), *above = malloc(96 * KIB);
+	char *const kinds[] = { data, bss, stack, heap };
+
+	open_cache(REAL_PINS);
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		buffer = round_up(kinds[i], page);
+		touch(buffer, page);
+		expect_cached_and_watched(buffer, page);
+	}
+	free(above);
+	free(heap);
+}
+
+static void expect_shared_hits(bool hits)
+{
+	int fd, program = open("/bin/sh", O_RDONLY | O_CLOEXEC);
+	char *const kinds[] = {
+		map_memfd(page, &fd),
+		mmap(NULL, page, READ_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0),
+		attach_segment(NULL, page, 0),
+		mmap(NULL, page, PROT_READ, MAP_PRIVATE, program, 0),
+	};
+
+	open_cache(COUNTED_PINS);
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		expect(kinds[i] != MAP_FAILED);
+		release(acquire_for(kinds[i], page, 0));
+		expect_eq(is_cached(kinds[i], page), hits);
+	}
+	expect_eq(stats().uncached_shared, hits ? 0 : ARRAY_SIZE(kinds));
+}
+
+TEST(shared_sysv_and_file_mappings_hit, KERNEL | ANNOUNCED)
+{
+	expect_shared_hits(true);
+}
+
+TEST(shared_sysv_and_file_mappings_are_uncached, UFFD)
+{
+	expect_shared_hits(false);
+}
+
+TEST(trusted_shared_memory_hits_and_is_watched, UFFD)
+{
+	int fd;
+
+	buffer = map_memfd(page, &fd);
+	options.shared = PINDOWN_SHARED_TRUST;
+	open_cache(REAL_PINS);
+	warm(buffer, page);
+	replace(buffer, page);
+	ck_assert(!use(buffer, page));
+}
+
+TEST(shared_memory_at_a_remembered_address_is_not_mistaken, WATCHING)
+{
+	int fd;
+
+	buffer = map_buffer(2 * page);
+	map_memfd(page, &fd);
+	open_cache(REAL_PINS);
+	warm(buffer, page);
+	ck_assert(mmap(buffer + page, page, READ_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) !=
+		  MAP_FAILED);
+	use(buffer + page, page);
+	ck_assert_int_eq(ftruncate(fd, 0) | ftruncate(fd, (off_t)page), 0);
+	ck_assert(!use(buffer + page, page));
+}
+
+TEST(reservation_is_never_cached, WATCHING)
+{
+	buffer = reserve(page, page);
+	open_cache(COUNTED_PINS);
+	ck_assert(!use(buffer, page) && !use(buffer, page));
+	ck_assert_uint_eq(stats().uncached_device, 2);
+}
+
+static void expect_hits_after_one_more_miss(char *addr, size_t length)
+{
+	size_t regs = pins->regs;
+
+	for (size_t i = 0; i < 10; i++)
+		use(addr, length);
+	expect_le(pins->regs - regs, 2);
+}
+
+TEST(harmless_events_cost_at_most_one_more_miss, WATCHING)
+{
+	char *only_read = map_untouched(4 * page), *huge = reserve(2 * MIB, 2 * MIB);
+
+	open_cache(REAL_PINS);
+	for (size_t i = 0; i < 4; i++)
+		ck_assert_int_eq(((volatile char *)only_read)[i * page], 0);
+	expect_hits_after_one_more_miss(only_read, 4 * page);
+	expect_hits_after_one_more_miss(map_untouched(4 * page), 4 * page);
+
+	ck_assert_int_eq(mprotect(huge, 2 * MIB, READ_WRITE), 0);
+	madvise(huge, 2 * MIB, MADV_HUGEPAGE);
+	touch(huge, 2 * MIB);
+	expect_hits_after_one_more_miss(huge + page, 4 * page);
+	ck_assert_int_eq(madvise(huge + MIB, page, MADV_DONTNEED), 0);
+	expect_hits_after_one_more_miss(huge + page, 4 * page);
+}
+
+TEST(protection_changes_keep_the_hit, WATCHING)
+{
+	buffer = map_buffer(page);
+	open_cache(REAL_PINS);
+	warm(buffer, page);
+	ck_assert_int_eq(mprotect(buffer, page, PROT_READ) | mprotect(buffer, page, READ_WRITE), 0);
+	ck_assert(use(buffer, page));
+}
+
+static void warm_a_buffer(void)
+{
+	buffer = map_buffer(page);
+	open_cache(REAL_PINS);
+	warm(buffer, page);
+	/* Gives a monitor's thread the time to finish with the self-test. */
+	usleep(10000);
+}
+
+static void allocate_a_buffer(void)
+{
+	open_cache(REAL_PINS);
+	expect_ok(pindown_alloc(cache, page, PINDOWN_LOCAL_WRITE, (void **)&buffer));
+}
+
+static void hit(void)
+{
+	for (size_t i = 0; i < HITS; i++)
+		release(acquire(buffer, page));
+	expect_eq(pins->regs, 1);
+}
+
+TEST(hit_makes_no_system_call_but_the_fence, CACHING | UNINSTRUMENTED)
+{
+	ck_assert_uint_eq(count_system_calls(warm_a_buffer, hit),
+			  monitor_is(PINDOWN_MONITOR_UFFD) ? HITS : 0);
+	options.fence = PINDOWN_FENCE_OFF;
+	ck_assert_uint_eq(count_system_calls(warm_a_buffer, hit), 0);
+}
+
+TEST(hit_on_owned_memory_makes_no_system_call, ALL_MONITORS | UNINSTRUMENTED)
+{
+	ck_assert_uint_eq(count_system_calls(allocate_a_buffer, hit), 0);
+}
+
+TEST(without_the_fence_one_thread_is_still_safe, UFFD)
+{
+	buffer = map_buffer(page);
+	options.fence = PINDOWN_FENCE_OFF;
+	open_cache(REAL_PINS);
+	for (size_t i = 0; i < rounds(10000); i++) {
+		warm(buffer, page);
+		replace(buffer, page);
+		expect(!use(buffer, page));
+	}
+}

@@ -1,0 +1,210 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+/* Options, from text and from the environment, and the messages about them. */
+
+#include <ctype.h>
+#include <stdio.h>
+
+#include "suite.h"
+
+static const char *text_of(const char *name)
+{
+	static char text[32];
+
+	expect_ok(pindown_options_get(&options, name, text, sizeof(text)));
+	return text;
+}
+
+/* What the test has written to standard error, which the runner keeps in a file. */
+static const char *standard_error(void)
+{
+	static char text[4096];
+	ssize_t length = pread(STDERR_FILENO, text, sizeof(text) - 1, 0);
+
+	expect_sys(length);
+	text[length] = '\0';
+	return text;
+}
+
+static int open_from_environment(void)
+{
+	pins = pins_open(COUNTED_PINS);
+	return pindown_open(&pins->backend, NULL, &cache);
+}
+
+TEST(defaults, ONCE)
+{
+	ck_assert_int_eq(pindown_options_init(&options, sizeof(options)), 0);
+	ck_assert_uint_eq(options.size, sizeof(options));
+	ck_assert_uint_eq(options.queue_depth, 4096);
+	ck_assert_uint_eq(options.queue_depth_max, MIB);
+	ck_assert_str_eq(text_of("monitor"), "auto");
+	ck_assert_str_eq(text_of("fence"), "on");
+	ck_assert_str_eq(text_of("drain"), "call");
+	ck_assert_str_eq(text_of("shared"), "uncached");
+	ck_assert_str_eq(text_of("hugepages"), "auto");
+	ck_assert_str_eq(text_of("stats"), "off");
+	ck_assert(options.max_regions > 0 && options.max_regions <= 65536);
+	ck_assert(options.max_bytes > 0 && options.max_bytes != PINDOWN_UNLIMITED);
+}
+
+TEST(each_is_listed_and_survives_its_own_text, ONCE)
+{
+	const size_t values = (sizeof(options) - offsetof(struct pindown_options, queue_depth)) / 8;
+	const struct pindown_options before = options;
+	const struct pindown_option_info *info;
+	size_t count = 0;
+
+	for (; (info = pindown_option_at(count)); count++) {
+		ck_assert(*info->allowed && *info->help);
+		ck_assert(!strncmp(info->variable, "PINDOWN_", 8));
+		ck_assert(!strcasecmp(info->variable + 8, info->name) &&
+			  isupper(info->variable[8]));
+		ck_assert_int_eq(pindown_options_set(&options, info->name, text_of(info->name)), 0);
+	}
+	ck_assert_uint_eq(count, values);
+	ck_assert_mem_eq(&options, &before, sizeof(options));
+}
+
+TEST(sizes_are_binary_and_forgiving, ONCE)
+{
+	const struct {
+		const char *text;
+		uint64_t value;
+	} sizes[] = {
+		{ "4097", 4097 },
+		{ "2K", 2048 },
+		{ "2kb", 2048 },
+		{ " 3 m\t", 3 * MIB },
+		{ "1.5 GiB", 3 * GIB / 2 },
+		{ "1T", 1024 * GIB },
+		{ "010", 10 },
+		{ " UnLimited ", PINDOWN_UNLIMITED },
+		{ "", options.max_bytes },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+		ck_assert_int_eq(pindown_options_set(&options, "max_bytes", sizes[i].text), 0);
+		ck_assert_uint_eq(options.max_bytes, sizes[i].value);
+		ck_assert_int_eq(pindown_options_set(&options, "max_bytes", text_of("max_bytes")),
+				 0);
+		ck_assert_uint_eq(options.max_bytes, sizes[i].value);
+	}
+	ck_assert_int_eq(pindown_options_set(&options, "FENCE", " Off\n"), 0);
+	ck_assert_uint_eq(options.fence, PINDOWN_FENCE_OFF);
+}
+
+TEST(bad_value_is_logged_and_changes_nothing, ONCE)
+{
+	const char *const bad[][2] = {
+		{ "queue_depth", "0" },	  { "queue_depth", "16777217" },
+		{ "queue_depth", "-1" },  { "queue_depth", "unlimited" },
+		{ "queue_depth", "1.5" }, { "queue_depth", "8 8" },
+		{ "max_bytes", "12 X" },  { "max_bytes", "99999999999999999999" },
+		{ "max_bytes", "nan" },	  { "max_bytes", "20000000T" },
+		{ "max_bytes", "K" },	  { "monitor", "uff" },
+		{ "fence", "maybe" },
+	};
+	const struct pindown_options before = options;
+
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++) {
+		ck_assert_msg(pindown_options_set(&options, bad[i][0], bad[i][1]) == -EINVAL,
+			      "%s took %s", bad[i][0], bad[i][1]);
+		ck_assert_uint_eq(count_logged(PINDOWN_LOG_ERROR, ""), i + 1);
+		ck_assert(count_logged(PINDOWN_LOG_ERROR, bad[i][1]));
+	}
+	ck_assert_int_eq(pindown_options_set(&options, "queue_dept", "8"), -ENOENT);
+	ck_assert_uint_eq(count_logged(PINDOWN_LOG_ERROR, ""), ARRAY_SIZE(bad) + 1);
+	ck_assert_mem_eq(&options, &before, sizeof(options));
+}
+
+TEST(get_refuses_an_unknown_name_and_a_short_buffer, ONCE)
+{
+	char text[4];
+
+	ck_assert_int_eq(pindown_options_get(&options, "colour", text, sizeof(text)), -ENOENT);
+	ck_assert_int_lt(pindown_options_get(&options, "monitor", text, sizeof(text)), 0);
+}
+
+TEST(environment_reaches_open, UFFD)
+{
+	setenv("PINDOWN_QUEUE_DEPTH", " 2k ", 1);
+	setenv("PINDOWN_MONITOR", "UFFD", 1);
+	setenv("PINDOWN_FENCE", "", 1);
+	ck_assert_int_eq(open_from_environment(), 0);
+	ck_assert_uint_eq(stats().queue_depth, 2048);
+	ck_assert_str_eq(pindown_monitor_name(cache), "uffd");
+	ck_assert_str_eq(standard_error(), "");
+}
+
+TEST(program_wins_over_the_environment, ONCE)
+{
+	setenv("PINDOWN_QUEUE_DEPTH", "7", 1);
+	setenv("PINDOWN_MONITOR", "none", 1);
+	fixture_init("announced");
+	ck_assert_uint_eq(options.queue_depth, 7);
+	options.queue_depth = 9;
+	open_cache(COUNTED_PINS);
+	ck_assert_uint_eq(stats().queue_depth, 9);
+}
+
+TEST(bad_variable_fails_open_with_a_message, ONCE)
+{
+	setenv("PINDOWN_QUEUE_DEPTH", "many", 1);
+	ck_assert_int_eq(open_from_environment(), -EINVAL);
+	ck_assert_ptr_nonnull(strstr(standard_error(), "PINDOWN_QUEUE_DEPTH"));
+	ck_assert_ptr_nonnull(strstr(standard_error(), "many"));
+	ck_assert_ptr_nonnull(strstr(standard_error(), "1 to 16M"));
+
+	/* Also for a program that ignores the error from init. */
+	ck_assert_int_eq(pindown_options_init(&options, sizeof(options)), -EINVAL);
+	ck_assert_int_eq(pindown_open(&pins->backend, &options, &cache), -EINVAL);
+}
+
+TEST(environment_cannot_choose_announced, ONCE)
+{
+	setenv("PINDOWN_MONITOR", "announced", 1);
+	ck_assert_int_eq(open_from_environment(), -EINVAL);
+	ck_assert_ptr_nonnull(strstr(standard_error(), "PINDOWN_MONITOR"));
+}
+
+TEST(unknown_variable_gets_the_nearest_name, ONCE)
+{
+	setenv("PINDOWN_MONITOR", "none", 1);
+	setenv("PINDOWN_MAX_BITES", "1M", 1);
+	ck_assert_int_eq(open_from_environment(), 0);
+	ck_assert_ptr_nonnull(strstr(standard_error(), "PINDOWN_MAX_BITES"));
+	ck_assert_ptr_nonnull(strstr(standard_error(), "PINDOWN_MAX_BYTES"));
+}
+
+TEST(bad_field_fails_open_with_a_message, ONCE)
+{
+	pins = pins_open(COUNTED_PINS);
+	options.queue_depth = 16 * MIB + 1;
+	ck_assert_int_eq(pindown_open(&pins->backend, &options, &cache), -EINVAL);
+	ck_assert_uint_eq(count_logged(PINDOWN_LOG_ERROR, "queue_depth"), 1);
+	options.queue_depth = 1;
+	options.drain = 7;
+	ck_assert_int_eq(pindown_open(&pins->backend, &options, &cache), -EINVAL);
+	ck_assert_uint_eq(count_logged(PINDOWN_LOG_ERROR, "drain"), 1);
+}
+
+TEST(struct_may_be_newer_but_not_cut_short, ONCE)
+{
+	struct {
+		struct pindown_options known;
+		uint64_t unknown;
+	} other;
+
+	pins = pins_open(COUNTED_PINS);
+	memset(&other, 0xff, sizeof(other));
+	ck_assert_int_eq(pindown_options_init(&other.known, sizeof(size_t)), -EINVAL);
+	ck_assert_uint_eq(other.known.queue_depth, UINT64_MAX);
+
+	ck_assert_int_eq(pindown_options_init(&other.known, sizeof(other)), 0);
+	other.unknown = 1;
+	ck_assert_int_eq(pindown_open(&pins->backend, &other.known, &cache), -E2BIG);
+	other.unknown = 0;
+	ck_assert_int_eq(pindown_open(&pins->backend, &other.known, &cache), 0);
+}

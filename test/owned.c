@@ -1,0 +1,259 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+/* Memory from pindown_alloc(). */
+
+#include "suite.h"
+
+#define RIGHTS (PINDOWN_LOCAL_WRITE | PINDOWN_REMOTE_READ)
+#define MANY 4096
+
+static char *buffers[MANY];
+
+static char *allocate(size_t length)
+{
+	void *addr;
+
+	expect_ok(pindown_alloc(cache, length, RIGHTS, &addr));
+	expect_eq((uintptr_t)addr % page, 0);
+	return addr;
+}
+
+static bool filled_with(const char *addr, size_t length, char byte)
+{
+	return addr[0] == byte && !memcmp(addr, addr + 1, length - 1);
+}
+
+static bool is_mapped(char *addr)
+{
+	unsigned char resident;
+
+	return !mincore(addr, 1, &resident);
+}
+
+TEST(is_aligned_zeroed_registered_and_separate, ALL_MONITORS)
+{
+	const size_t lengths[] = { 1, page, page + 1, 3 * page, 1, MIB + 5, 2 * page };
+
+	open_cache(REAL_PINS);
+	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
+		buffers[i] = allocate(lengths[i]);
+		ck_assert(filled_with(buffers[i], lengths[i], 0));
+		memset(buffers[i], (int)i + 1, lengths[i]);
+		ck_assert(use(buffers[i], lengths[i]));
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++)
+		ck_assert(filled_with(buffers[i], lengths[i], (char)(i + 1)));
+	ck_assert_uint_eq(stats().misses, 0);
+	ck_assert_uint_eq(stats().regions, 0);
+	ck_assert_uint_eq(stats().owned_bytes, pins->bytes);
+}
+
+TEST(is_zeroed_and_still_pinned_when_reused, ALL_MONITORS)
+{
+	open_cache(REAL_PINS);
+	allocate(page);
+	for (size_t i = 0; i < 100; i++) {
+		char *buffer = allocate(page);
+
+		expect(filled_with(buffer, page, 0) && use(buffer, page));
+		memset(buffer, 0xff, page);
+		expect_ok(pindown_free(cache, buffer));
+	}
+}
+
+TEST(large_buffer_has_no_padding, ALL_MONITORS)
+{
+	options.hugepages = PINDOWN_HUGEPAGES_OFF;
+	open_cache(COUNTED_PINS);
+	allocate(16 * MIB + page);
+	ck_assert_uint_eq(pins->bytes, 16 * MIB + page);
+}
+
+TEST(small_buffers_share_registrations_that_go_back_when_empty, ALL_MONITORS)
+{
+	size_t resident, mapped = 0;
+
+	open_cache(COUNTED_PINS);
+	resident = resident_bytes();
+	for (size_t i = 0; i < MANY; i++) {
+		buffers[i] = allocate(page);
+		buffers[i][0] = 1;
+	}
+	ck_assert_uint_le(pins->regs, 64);
+	ck_assert_uint_le(pins->bytes, MANY * page * 5 / 4);
+	ck_assert(instrumented() || resident_bytes() <= resident + MANY * page * 5 / 4);
+
+	for (size_t i = 0; i < MANY; i++)
+		expect_ok(pindown_free(cache, buffers[i * 7 % MANY]));
+	for (size_t i = 0; i < MANY; i++)
+		mapped += is_mapped(buffers[i]);
+	ck_assert_uint_eq(mapped, 0);
+	ck_assert_uint_eq(pins_live(pins), 0);
+	ck_assert_uint_eq(stats().owned_bytes, 0);
+}
+
+TEST(first_buffer_leaves_most_of_the_lock_limit, ALL_MONITORS)
+{
+	become_ordinary_user(8 * MIB);
+	open_cache(REAL_PINS);
+	ck_assert(use(allocate(page), page));
+	ck_assert_uint_le(pinned_bytes(), 2 * MIB);
+	use(map_buffer(4 * MIB), 4 * MIB);
+}
+
+TEST(rights_are_kept_apart, ALL_MONITORS)
+{
+	const struct pindown_region *region;
+	void *writable;
+
+	open_cache(REAL_PINS);
+	buffers[0] = allocate(page);
+	ck_assert_int_eq(pindown_alloc(cache, page, PINDOWN_REMOTE_WRITE, &writable), 0);
+	release(acquire_for(writable, page, PINDOWN_REMOTE_WRITE));
+	region = acquire(buffers[0], page);
+	ck_assert_uint_eq(region->access, RIGHTS);
+	release(region);
+	ck_assert_uint_eq(stats().misses, 0);
+
+	release(acquire_for(buffers[0], page, PINDOWN_REMOTE_ATOMIC));
+	ck_assert(use(buffers[0], page));
+}
+
+TEST(registration_with_more_rights_dies_with_the_memory, ALL_MONITORS)
+{
+	char *buffer;
+
+	open_cache(REAL_PINS);
+	buffer = allocate(page);
+	release(acquire_for(buffer, page, PINDOWN_REMOTE_ATOMIC));
+	ck_assert_int_eq(pindown_free(cache, buffer), 0);
+	map_again(buffer, page);
+	ck_assert(!use(buffer, page));
+}
+
+TEST(bad_request_is_refused, ONCE)
+{
+	void *addr;
+
+	open_cache(REAL_PINS);
+	ck_assert_int_eq(pindown_alloc(cache, 0, 0, &addr), -EINVAL);
+	ck_assert_int_eq(pindown_alloc(cache, page, 1U << 8, &addr), -EINVAL);
+	ck_assert_int_lt(pindown_alloc(cache, SIZE_MAX, 0, &addr), 0);
+	ck_assert_int_eq(pindown_alloc(cache, SIZE_MAX / 4, 0, &addr), -ENOMEM);
+}
+
+TEST(foreign_or_second_free_is_refused, ALL_MONITORS)
+{
+	char *foreign = map_buffer(page), *first, *second;
+
+	open_cache(REAL_PINS);
+	first = allocate(2 * page);
+	second = allocate(page);
+	warm(foreign, page);
+	ck_assert_int_eq(pindown_free(cache, foreign), -EINVAL);
+	ck_assert_int_eq(pindown_free(cache, first + 1), -EINVAL);
+	ck_assert_int_eq(pindown_free(cache, first + page), -EINVAL);
+	ck_assert_int_eq(pindown_free(cache, first), 0);
+	ck_assert_int_eq(pindown_free(cache, first), -EINVAL);
+	ck_assert(use(second, page));
+	ck_assert_int_eq(pindown_free(cache, second), 0);
+	ck_assert_int_eq(pindown_free(cache, second), -EINVAL);
+}
+
+TEST(freeing_what_is_held_loses_nothing, ALL_MONITORS)
+{
+	const struct pindown_region *held;
+	char *buffer;
+
+	open_cache(REAL_PINS);
+	buffers[0] = allocate(page);
+	buffer = allocate(page);
+	memset(buffer, 7, page);
+	held = acquire(buffer, page);
+	ck_assert_int_eq(pindown_free(cache, buffer), 0);
+	ck_assert_int_eq(pindown_free(cache, buffer), -EINVAL);
+	for (size_t i = 1; i < 20; i++)
+		expect((buffers[i] = allocate(page)) != buffer);
+	for (size_t i = 0; i < 20; i++)
+		expect_ok(pindown_free(cache, buffers[i]));
+
+	ck_assert_int_eq(pindown_close(cache), -EBUSY);
+	ck_assert(filled_with(buffer, page, 7) && !pin_is_stale(pins, held->handle, buffer, page));
+	release(held);
+	ck_assert_uint_eq(pins_live(pins), 0);
+	ck_assert(!is_mapped(buffer));
+}
+
+TEST(outlasts_eviction_invalidation_and_a_rebuild, CACHING)
+{
+	char *dynamic = map_buffer(8 * page), *owned;
+
+	options.queue_depth = 1;
+	options.max_regions = 4;
+	open_cache(REAL_PINS);
+	owned = allocate(page);
+	for (size_t i = 0; i < 8; i++)
+		warm(dynamic + i * page, page);
+	replace(dynamic, 8 * page);
+	pindown_invalidate(cache, owned, page);
+	ck_assert_int_eq(pindown_flush(cache), 0);
+	ck_assert_int_eq(pindown_evict(cache), -ENOENT);
+	ck_assert_uint_eq(stats().rebuilds, 1);
+	ck_assert_uint_eq(stats().rewatched, 0);
+	ck_assert(use(owned, page));
+}
+
+TEST(evicts_dynamic_regions_when_the_backend_is_full, CACHING)
+{
+	void *addr;
+
+	open_cache(REAL_PINS);
+	pins->max_regions = 1;
+	warm(map_buffer(page), page);
+	ck_assert(use(allocate(page), page));
+	ck_assert_int_eq(pindown_alloc(cache, 4 * MIB, 0, &addr), -ENOMEM);
+	ck_assert_uint_eq(stats().owned_regions, 1);
+}
+
+static void find_it_unmapped(void)
+{
+	expect(!is_mapped(buffers[0]));
+	expect_eq(pindown_free(cache, buffers[0]), -ECHILD);
+}
+
+TEST(stays_out_of_children_and_goes_at_close, ALL_MONITORS)
+{
+	open_cache(REAL_PINS);
+	buffers[0] = allocate(page);
+	in_child(find_it_unmapped);
+	ck_assert(use(buffers[0], page));
+	close_cache();
+	ck_assert(!is_mapped(buffers[0]));
+}
+
+static void *allocate_and_free(void *mark)
+{
+	for (size_t i = 0; i < rounds(5000); i++) {
+		size_t length = (1 + i % 3) * page;
+		char *buffer = allocate(length);
+
+		expect(filled_with(buffer, length, 0));
+		memset(buffer, (int)(uintptr_t)mark, length);
+		expect(use(buffer, length) && filled_with(buffer, length, (char)(uintptr_t)mark));
+		expect_ok(pindown_free(cache, buffer));
+	}
+	return NULL;
+}
+
+TEST(threads_allocate_at_once, ALL_MONITORS)
+{
+	pthread_t threads[3];
+
+	open_cache(REAL_PINS);
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		threads[i] = start_thread(allocate_and_free, (void *)(i + 1));
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		finish_thread(threads[i]);
+	ck_assert_uint_eq(pins_live(pins), 0);
+}

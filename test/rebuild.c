@@ -1,0 +1,236 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+/* The rebuild after an overflow, also with changes and failures in the middle of it. */
+
+#include "monitor/monitor.h"
+#include "suite.h"
+
+#define DEPTH 8
+
+static char *victims, *bystander;
+static const struct pindown_region *holds[DEPTH + 2];
+
+/* The linker sends the rebuild's first and last steps through here. Each hook runs once. */
+static void (*after_reopen)(void), (*before_end)(void);
+static uint32_t deepest_queue = UINT32_MAX;
+
+__typeof__(monitor_reopen) __real_monitor_reopen, __wrap_monitor_reopen;
+__typeof__(monitor_end) __real_monitor_end, __wrap_monitor_end;
+
+static void run_hook(void (**hook)(void))
+{
+	if (*hook) {
+		(*hook)();
+		*hook = NULL;
+	}
+}
+
+int __wrap_monitor_reopen(struct monitor *monitor, uint32_t depth)
+{
+	int err = depth > deepest_queue ? -ENOMEM : __real_monitor_reopen(monitor, depth);
+
+	run_hook(&after_reopen);
+	return err;
+}
+
+void __wrap_monitor_end(struct monitor *monitor, struct queue *queue)
+{
+	run_hook(&before_end);
+	__real_monitor_end(monitor, queue);
+}
+
+/* Wyckoff's abusive loop. */
+TEST(rebuild_keeps_held_regions, CACHING)
+{
+	const size_t length = 1000 * KIB + page - 1000 * KIB % page;
+	char *sent = map_buffer(length), *outside = map_buffer(3 * page), *idle = map_buffer(page);
+	const struct pindown_region *held[6];
+	void *handles[6];
+
+	options.queue_depth = DEPTH;
+	open_cache(REAL_PINS);
+	for (size_t i = 0; i < 1000; i++)
+		use(sent + i * KIB, KIB);
+	warm(idle, page);
+	for (size_t i = 0; i < 6; i++) {
+		held[i] = i < 3 ? acquire(outside + i * page, page) :
+				  acquire(sent + i * 160 * KIB, 1);
+		handles[i] = held[i]->handle;
+	}
+	unmap(sent, length);
+	map_again(sent, length);
+
+	ck_assert(use(outside, page));
+	ck_assert_uint_eq(stats().overflows, 1);
+	ck_assert_uint_eq(stats().rebuilds, 1);
+	ck_assert_uint_eq(stats().queue_depth, 2 * DEPTH);
+	ck_assert_uint_ge(stats().rewatched, 3);
+	ck_assert_uint_eq(pins_live(pins), 6);
+	for (size_t i = 0; i < 6; i++)
+		ck_assert_int_eq(pindown_validate(cache, held[i]), i < 3 ? 0 : -ESTALE);
+
+	expect_fresh_pages(sent, length / page);
+	for (size_t i = 0; i < 3; i++)
+		expect_watched(outside + i * page);
+	for (size_t i = 0; i < 6; i++) {
+		ck_assert_ptr_eq(held[i]->handle, handles[i]);
+		release(held[i]);
+		ck_assert(!pin_is_live(pins, handles[i]));
+	}
+	ck_assert_uint_eq(stats().rebuilds, 1);
+}
+
+static void replace_victims(void)
+{
+	replace(victims, (DEPTH + 1) * page);
+}
+
+static void replace_victims_in_dereg(struct pindown_region *region)
+{
+	(void)region;
+	pins->before_dereg = NULL;
+	replace_victims();
+}
+
+/* Holds the victims and a bystander, and leaves the queue overflowed by other regions. */
+static void hold_and_overflow(void)
+{
+	char *idle = map_buffer((DEPTH + 1) * page);
+
+	victims = map_buffer((DEPTH + 2) * page);
+	bystander = victims + (DEPTH + 1) * page;
+	options.queue_depth = options.queue_depth_max = DEPTH;
+	open_cache(REAL_PINS);
+	for (size_t i = 0; i < ARRAY_SIZE(holds); i++)
+		holds[i] = acquire(victims + i * page, page);
+	warm_pages(victims, ARRAY_SIZE(holds));
+	warm_pages(idle, DEPTH + 1);
+	replace(idle, (DEPTH + 1) * page);
+}
+
+static void release_holds(void)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(holds); i++)
+		release(holds[i]);
+}
+
+static void expect_only_victims_lost(void)
+{
+	expect_ok(pindown_progress(cache));
+	expect_fresh_pages(victims, DEPTH + 1);
+	expect_watched(bystander);
+	release_holds();
+}
+
+TEST(change_before_the_new_watches_are_armed, CACHING)
+{
+	hold_and_overflow();
+	after_reopen = replace_victims;
+	expect_only_victims_lost();
+	/* Under `uffd` the news may come late enough to fire the new watches too. */
+	ck_assert(stats().rebuilds == 1 ||
+		  (stats().rebuilds == 2 && monitor_is(PINDOWN_MONITOR_UFFD)));
+}
+
+TEST(overflow_again_before_the_old_queue_ends, CACHING)
+{
+	hold_and_overflow();
+	before_end = replace_victims;
+	expect_only_victims_lost();
+	ck_assert_uint_eq(stats().rebuilds, 2);
+}
+
+TEST(overflow_again_from_dereg, CACHING)
+{
+	hold_and_overflow();
+	pins->before_dereg = replace_victims_in_dereg;
+	expect_only_victims_lost();
+	ck_assert_uint_eq(stats().rebuilds, 2);
+}
+
+TEST(failure_means_uncached_until_a_later_try_succeeds, CACHING)
+{
+	char *buffer = map_buffer(page);
+
+	hold_and_overflow();
+	deepest_queue = 0;
+	for (size_t i = 0; i < 20; i++) {
+		expect(!use(buffer, page));
+		replace(bystander, page);
+		expect(!use(bystander, page));
+	}
+	ck_assert_uint_eq(stats().overflows, 1);
+	ck_assert_uint_eq(stats().rebuilds, 0);
+	ck_assert_uint_eq(pins_live(pins), ARRAY_SIZE(holds));
+	ck_assert_uint_eq(count_logged(PINDOWN_LOG_WARNING, "uncached"), 1);
+
+	deepest_queue = UINT32_MAX;
+	for (size_t tries = 0; !use(buffer, page); tries++)
+		expect_le(tries, 2000);
+	ck_assert_uint_eq(stats().rebuilds, 1);
+	expect_watched(buffer);
+	release_holds();
+}
+
+TEST(depth_stays_if_a_deeper_queue_is_refused, CACHING)
+{
+	victims = map_buffer((DEPTH + 1) * page);
+	options.queue_depth = deepest_queue = DEPTH;
+	open_cache(REAL_PINS);
+	warm_pages(victims, DEPTH + 1);
+	replace_victims();
+	expect_fresh_pages(victims, DEPTH + 1);
+	ck_assert_uint_eq(stats().queue_depth, DEPTH);
+	expect_watched(victims);
+}
+
+static void overflow_now(struct pindown_region *region)
+{
+	(void)region;
+	pins->after_reg = NULL;
+	replace_victims();
+	expect_ok(pindown_progress(cache));
+}
+
+TEST(miss_in_flight_across_a_rebuild_is_not_left_unwatched, CACHING)
+{
+	char *buffer = map_buffer(page);
+
+	victims = map_buffer((DEPTH + 1) * page);
+	options.queue_depth = DEPTH;
+	open_cache(REAL_PINS);
+	warm_pages(victims, DEPTH + 1);
+	pins->after_reg = overflow_now;
+	use(buffer, page);
+	ck_assert_uint_eq(stats().rebuilds, 1);
+	replace(buffer, page);
+	ck_assert(!use(buffer, page));
+}
+
+TEST(rebuilds_leave_nothing_behind, CACHING | UNINSTRUMENTED)
+{
+	char *buffer = map_buffer(3 * page);
+	size_t mappings = 0, descriptors = 0, resident = 0;
+	const struct pindown_region *held;
+
+	options.queue_depth = options.queue_depth_max = 1;
+	open_cache(COUNTED_PINS);
+	held = acquire(buffer + 2 * page, page);
+	for (size_t i = 0; i < rounds(10000) + 10; i++) {
+		expect_fresh_pages(buffer, 2);
+		replace(buffer, 2 * page);
+		expect_ok(pindown_progress(cache));
+		if (i == 9) {
+			mappings = count_mappings();
+			descriptors = count_descriptors();
+			resident = resident_bytes();
+		}
+	}
+	ck_assert_uint_eq(stats().rebuilds, rounds(10000) + 10);
+	ck_assert_uint_le(count_mappings(), mappings + 2);
+	ck_assert_uint_eq(count_descriptors(), descriptors);
+	ck_assert_uint_le(resident_bytes(), resident + MIB / 2);
+	expect_watched(buffer + 2 * page);
+	release(held);
+}

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+/* Every scenario of wrong-data/, in this program and in those that are linked in other ways. */
+
+#include <stdio.h>
+
+#include "suite.h"
+#include "wrong-data/verdict.h"
+
+static void right_outcome(int index)
+{
+	expect_right(scenario_at((size_t)index));
+}
+
+static void control_goes_stale(int index)
+{
+	expect_control_stale(scenario_at((size_t)index));
+}
+
+__attribute__((constructor)) static void add_scenarios(void)
+{
+	const struct scenario *scenario;
+
+	for (int i = 0; (scenario = scenario_at((size_t)i)); i++) {
+		unsigned int only = scenario->flags & SCENARIO_HEAP ? UNINSTRUMENTED : 0;
+
+		add_test(__FILE__, scenario->name, right_outcome, i, ALL_MONITORS | only);
+		add_test("control", scenario->name, control_goes_stale, i, ONCE | only);
+	}
+}
+
+/* Runs the scenarios that have this part in their names, and gives the program's output. */
+static const char *run_scenarios(const char *environment, const char *program, const char *part)
+{
+	static char text[8192];
+	char *command, monitor[32];
+	FILE *pipe;
+
+	ck_assert_int_eq(pindown_options_get(&options, "monitor", monitor, sizeof(monitor)), 0);
+	ck_assert_int_gt(asprintf(&command, "%s '%s/%s' %s '%s' 2>&1", environment, TEST_DIRECTORY,
+				  program, monitor, part),
+			 0);
+	pipe = popen(command, "r");
+	ck_assert_ptr_nonnull(pipe);
+	text[fread(text, 1, sizeof(text) - 1, pipe)] = '\0';
+	ck_assert_msg(pclose(pipe) == 0, "%s", text);
+	free(command);
+	return text;
+}
+
+TEST(in_a_static_binary, ALL_MONITORS | UNINSTRUMENTED)
+{
+	if (access(TEST_DIRECTORY "/scenarios-static", X_OK))
+		skip_test("static programs cannot be linked here");
+	run_scenarios("", "scenarios-static", "munmap");
+	run_scenarios("", "scenarios-static", "malloc");
+}
+
+TEST(loaded_by_dlopen, ALL_MONITORS | UNINSTRUMENTED)
+{
+	if (access(TEST_DIRECTORY "/.libs/scenarios.so", R_OK))
+		skip_test("shared libraries were not built");
+	run_scenarios("", "scenarios-dlopen", "munmap");
+	run_scenarios("", "scenarios-dlopen", "malloc");
+}
+
+TEST(under_jemalloc, ALL_MONITORS | UNINSTRUMENTED)
+{
+	/* Without the decay times it would keep freed pages for ten seconds. */
+	const char *output =
+		run_scenarios("LD_PRELOAD=libjemalloc.so.2 MALLOC_CONF=confirm_conf:true,"
+			      "dirty_decay_ms:0,muzzy_decay_ms:0",
+			      "scenarios", "free and malloc");
+
+	if (!strstr(output, "<jemalloc>"))
+		skip_test("jemalloc is not installed");
+}

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+/* Statistics and the log. */
+
+#include <stdio.h>
+
+#include "suite.h"
+
+TEST(each_field_is_listed, ONCE)
+{
+	const struct pindown_stat_info *info;
+	size_t count = 0;
+
+	for (; (info = pindown_stat_at(count)); count++) {
+		ck_assert(*info->name && *info->help);
+		ck_assert_uint_eq(info->offset, count * sizeof(uint64_t));
+	}
+	ck_assert_uint_eq(count * sizeof(uint64_t), sizeof(struct pindown_stats));
+	ck_assert_str_eq(pindown_stat_at(0)->name, "hits");
+	ck_assert(!pindown_stat_at(0)->is_level);
+	ck_assert(pindown_stat_at(offsetof(struct pindown_stats, bytes) / 8)->is_level);
+}
+
+TEST(struct_may_be_older_or_newer, ONCE)
+{
+	struct {
+		struct pindown_stats known;
+		uint64_t unknown;
+	} other;
+
+	open_cache(COUNTED_PINS);
+	warm(map_buffer(page), page);
+	memset(&other, 0xff, sizeof(other));
+	ck_assert_int_eq(
+		pindown_get_stats(cache, &other.known, offsetof(struct pindown_stats, bytes)), 0);
+	ck_assert_uint_eq(other.known.hits, 1);
+	ck_assert_uint_eq(other.known.bytes, UINT64_MAX);
+	ck_assert_int_eq(pindown_get_stats(cache, &other.known, sizeof(other)), 0);
+	ck_assert_uint_eq(other.unknown, 0);
+}
+
+TEST(counts_outlive_their_regions, CACHING)
+{
+	char *buffer = map_buffer(4 * page);
+
+	open_cache(REAL_PINS);
+	for (size_t i = 0; i < 5; i++)
+		use(buffer, 4 * page);
+	replace(buffer, page);
+	ck_assert_msg(stats().regions == 1, "reading the statistics must not drain");
+	warm(buffer, page);
+	ck_assert_int_eq(pindown_flush(cache), 0);
+	ck_assert_uint_eq(stats().hits, 5);
+	ck_assert_uint_eq(stats().misses, 2);
+	ck_assert_uint_eq(stats().invalidations, 1);
+	ck_assert_uint_eq(stats().bytes, 0);
+	ck_assert_uint_eq(stats().peak_bytes, 4 * page);
+}
+
+static size_t count_all_logged(const char *text)
+{
+	size_t count = 0;
+
+	for (int level = PINDOWN_LOG_ERROR; level <= PINDOWN_LOG_TRACE; level++)
+		count += count_logged(level, text);
+	return count;
+}
+
+TEST(summary_comes_at_close_if_asked_for, ALL_MONITORS)
+{
+	for (options.stats = 0; options.stats <= 1; options.stats++) {
+		open_cache(REAL_PINS);
+		warm(map_buffer(page), page);
+		ck_assert_uint_eq(count_all_logged(""), 0);
+		close_cache();
+	}
+	ck_assert_uint_ge(count_all_logged("hits"), 1);
+	ck_assert(!caching() || count_all_logged("depth"));
+}
+
+TEST(trace_names_the_range_and_is_silent_on_hits, CACHING)
+{
+	char *buffer = map_buffer(page), address[32];
+	size_t lines;
+
+	snprintf(address, sizeof(address), "%lx", (unsigned long)buffer);
+	options.log_level = PINDOWN_LOG_TRACE;
+	open_cache(REAL_PINS);
+	use(buffer, page);
+	lines = count_logged(PINDOWN_LOG_TRACE, address);
+	ck_assert_uint_ge(lines, 1);
+	ck_assert(use(buffer, page));
+	ck_assert_uint_eq(count_logged(PINDOWN_LOG_TRACE, address), lines);
+	replace(buffer, page);
+	ck_assert_int_eq(pindown_progress(cache), 0);
+	ck_assert_uint_gt(count_logged(PINDOWN_LOG_TRACE, address), lines);
+}

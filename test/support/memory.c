@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+#include <stdint.h>
+#include <sys/shm.h>
+#include <unistd.h>
+
+#include "expect.h"
+#include "memory.h"
+
+size_t page;
+
+__attribute__((constructor)) static void find_page_size(void)
+{
+	page = (size_t)getpagesize();
+}
+
+char *round_up(const void *addr, size_t alignment)
+{
+	return (char *)(((uintptr_t)addr + alignment - 1) & ~(alignment - 1));
+}
+
+void touch(char *addr, size_t length)
+{
+	for (size_t at = 0; at < length; at += (size_t)getpagesize())
+		((volatile char *)addr)[at] = 1;
+}
+
+char *reserve(size_t length, size_t alignment)
+{
+	char *start = mmap(NULL, length + alignment + 2 * page, PROT_NONE,
+			   PRIVATE_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	expect(start != MAP_FAILED);
+	return round_up(start + page, alignment);
+}
+
+char *map_untouched(size_t length)
+{
+	char *addr = reserve(length, page);
+
+	expect(mmap(addr, length, READ_WRITE, PRIVATE_ANONYMOUS | MAP_FIXED, -1, 0) == addr);
+	/* Splitting or collapsing a huge page would cost a miss that the test did not ask for. */
+	if (length >= 2 * MIB)
+		madvise(addr, length, MADV_NOHUGEPAGE);
+	return addr;
+}
+
+char *map_buffer(size_t length)
+{
+	char *addr = map_untouched(length);
+
+	touch(addr, length);
+	return addr;
+}
+
+void map_again(char *addr, size_t length)
+{
+	expect(mmap(addr, length, READ_WRITE, PRIVATE_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) ==
+	       addr);
+	touch(addr, length);
+}
+
+char *map_memfd(size_t length, int *fd)
+{
+	char *addr = reserve(length, page);
+
+	expect_sys(*fd = memfd_create("buffer", MFD_CLOEXEC));
+	expect_sys(ftruncate(*fd, (off_t)length));
+	expect(mmap(addr, length, READ_WRITE, MAP_SHARED | MAP_FIXED, *fd, 0) == addr);
+	touch(addr, length);
+	return addr;
+}
+
+char *attach_segment(void *addr, size_t length, int flags)
+{
+	int id = shmget(IPC_PRIVATE, length, IPC_CREAT | 0600);
+	char *attached;
+
+	expect_sys(id);
+	attached = shmat(id, addr, flags);
+	expect_sys(shmctl(id, IPC_RMID, NULL));
+	expect(attached != (char *)-1 && (!addr || attached == addr));
+	touch(attached, length);
+	return attached;
+}

@@ -1,0 +1,246 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <linux/userfaultfd.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "expect.h"
+#include "process.h"
+
+/* Every sanitizer's run-time library has it. */
+extern void __sanitizer_set_report_path(const char *path) __attribute__((weak));
+
+size_t count_mappings(void)
+{
+	int fd = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+	size_t lines = 0;
+	char text[4096];
+	ssize_t length;
+
+	expect_sys(fd);
+	while ((length = read(fd, text, sizeof(text))) > 0)
+		while (length--)
+			lines += text[length] == '\n';
+	close(fd);
+	return lines;
+}
+
+static size_t count_entries(const char *path)
+{
+	DIR *directory = opendir(path);
+	struct dirent *entry;
+	size_t count = 0;
+
+	expect(directory);
+	while ((entry = readdir(directory)))
+		count += entry->d_name[0] != '.';
+	closedir(directory);
+	return count;
+}
+
+size_t count_descriptors(void)
+{
+	return count_entries("/proc/self/fd") - 1;
+}
+
+size_t count_threads(void)
+{
+	return count_entries("/proc/self/task");
+}
+
+long read_number(const char *path, const char *key)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char text[8192], *found;
+	ssize_t length;
+
+	if (fd < 0)
+		return -1;
+	length = read(fd, text, sizeof(text) - 1);
+	close(fd);
+	text[length > 0 ? length : 0] = '\0';
+	found = strstr(text, key);
+	return found ? strtol(found + strlen(key), NULL, 10) : -1;
+}
+
+static size_t read_kilobytes(const char *path, const char *key)
+{
+	long kilobytes = read_number(path, key);
+
+	expect(kilobytes >= 0);
+	return (size_t)kilobytes * 1024;
+}
+
+size_t resident_bytes(void)
+{
+	/* The figure in the status file lags behind. */
+	return read_kilobytes("/proc/self/smaps_rollup", "Rss:");
+}
+
+size_t pinned_bytes(void)
+{
+	return read_kilobytes("/proc/self/status", "VmPin:");
+}
+
+bool under_valgrind(void)
+{
+	const char *preload = getenv("LD_PRELOAD");
+
+	return preload && strstr(preload, "vgpreload");
+}
+
+bool instrumented(void)
+{
+	return __sanitizer_set_report_path || under_valgrind();
+}
+
+bool have_userfaultfd(void)
+{
+	struct uffdio_api api = { .api = UFFD_API };
+	bool usable;
+	int fd;
+
+	if (under_valgrind())
+		return false;
+	fd = (int)syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
+	if (fd < 0)
+		return false;
+	usable = !ioctl(fd, UFFDIO_API, &api) && (api.features & UFFD_FEATURE_PAGEFAULT_FLAG_WP);
+	close(fd);
+	return usable;
+}
+
+/* Refuses the system call when its second argument, under the mask, has this value. */
+static void deny(int number, unsigned int mask, unsigned int value, int error)
+{
+	const unsigned int low_half = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? 4 : 0;
+	struct sock_filter filter[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 4),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
+			 offsetof(struct seccomp_data, args[1]) + low_half),
+		BPF_STMT(BPF_ALU | BPF_AND | BPF_K, mask),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog program = { ARRAY_SIZE(filter), filter };
+
+	expect_sys(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	expect_sys(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program, 0, 0));
+}
+
+void deny_system_call(int number, int error)
+{
+	deny(number, 0, 0, error);
+}
+
+void deny_ioctl(unsigned int request, int error)
+{
+	deny(SYS_ioctl, ~0U, request, error);
+}
+
+void become_ordinary_user(size_t lock_limit)
+{
+	const struct rlimit limit = { lock_limit, lock_limit };
+	/* The kernel adds up pins by user, so no other process may have this one. */
+	const uid_t user = 50000 + (uid_t)getpid() % 10000;
+
+	if (setrlimit(RLIMIT_MEMLOCK, &limit))
+		skip_test("the lock limit is too low");
+	if (geteuid())
+		return;
+	if (setgroups(0, NULL) || setgid(user) || setuid(user))
+		skip_test("root cannot become another user here");
+	/* Or /proc/self would stay root's. */
+	expect_sys(prctl(PR_SET_DUMPABLE, 1, 0, 0, 0));
+}
+
+pid_t start_child(void (*function)(void))
+{
+	pid_t child = fork();
+
+	expect_sys(child);
+	if (!child) {
+		function();
+		_exit(EXIT_SUCCESS);
+	}
+	return child;
+}
+
+int wait_for(pid_t child)
+{
+	int status;
+
+	expect_eq(TEMP_FAILURE_RETRY(waitpid(child, &status, 0)), child);
+	return status;
+}
+
+void finish_child(pid_t child)
+{
+	int status = wait_for(child);
+
+	if (WIFSIGNALED(status))
+		fail_test("the child died: %s", strsignal(WTERMSIG(status)));
+	if (WEXITSTATUS(status) == EXIT_SKIP)
+		_exit(EXIT_SKIP);
+	expect_eq(WEXITSTATUS(status), EXIT_SUCCESS);
+}
+
+void in_child(void (*function)(void))
+{
+	finish_child(start_child(function));
+}
+
+size_t count_system_calls(void (*prepare)(void), void (*function)(void))
+{
+	pid_t child = fork();
+	size_t stops = 0;
+	int status;
+
+	expect_sys(child);
+	if (!child) {
+		prepare();
+		if (ptrace(PTRACE_TRACEME, 0, NULL, NULL))
+			skip_test("ptrace is denied");
+		syscall(SYS_tgkill, getpid(), gettid(), SIGTRAP);
+		function();
+		syscall(SYS_exit_group, EXIT_SUCCESS);
+	}
+	for (; WIFSTOPPED(status = wait_for(child)); stops++) {
+		expect_eq(WSTOPSIG(status), SIGTRAP);
+		expect_sys(ptrace(PTRACE_SYSCALL, child, NULL, NULL));
+	}
+	if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_SKIP)
+		_exit(EXIT_SKIP);
+	expect_eq(status, 0);
+	/* One stop for the signal, two for each call, and one for the exit. */
+	return (stops - 2) / 2;
+}
+
+pthread_t start_thread(void *(*function)(void *), void *argument)
+{
+	pthread_t thread;
+
+	expect_ok(pthread_create(&thread, NULL, function, argument));
+	return thread;
+}
+
+void finish_thread(pthread_t thread)
+{
+	expect_ok(pthread_join(thread, NULL));
+}

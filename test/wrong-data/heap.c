@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+/* Scenarios in which the allocator, or the program in its place, gives memory back. */
+
+#include <malloc.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "steps.h"
+
+/* Below and above the size from which the C library maps each block by itself. */
+#define SMALL_BLOCK (96 * KIB)
+#define LARGE_BLOCK (256 * KIB)
+
+enum { LIBC, RAW };
+
+static char *allocate(size_t size)
+{
+	char *block = malloc(size);
+
+	expect(block);
+	touch(block, size);
+	return block;
+}
+
+/* Caches a block's inner pages, frees it, and allocates it again. */
+static void free_and_malloc(size_t size, bool trim)
+{
+	/* The neighbours keep the block from merging with other free memory. */
+	char *below = allocate(size), *block = allocate(size), *above = allocate(size);
+	char *buffer = round_up(block + 64, page);
+	size_t length = (size / page - 2) * page;
+	uintptr_t address = (uintptr_t)block;
+
+	if (size < 3 * page)
+		skip_test("pages are too large");
+	cache_it(buffer, length);
+	will_change(block, size);
+	free(block);
+	if (trim)
+		expect_eq(malloc_trim(0), 1);
+	block = allocate(size);
+	/* jemalloc starts each large block at a random place in its first page. */
+	expect_eq((uintptr_t)block / page, address / page);
+	probe(buffer, length);
+	free(above);
+	free(block);
+	free(below);
+}
+
+static void free_large_block(int variant)
+{
+	(void)variant;
+	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK / 2);
+	free_and_malloc(LARGE_BLOCK, false);
+}
+
+static void trim_heap(int variant)
+{
+	(void)variant;
+	free_and_malloc(SMALL_BLOCK, true);
+}
+
+static void move_break(int variant, intptr_t by)
+{
+	char *old = (char *)syscall(SYS_brk, 0L);
+
+	if (variant == RAW)
+		expect((char *)syscall(SYS_brk, old + by) == old + by);
+	else
+		expect(sbrk(by) == old);
+}
+
+/* Gives a cached buffer near the top of the heap, with two pages above it. */
+static char *cache_top_of_heap(void)
+{
+	char *buffer;
+
+	/* With room to spare, the cache's own allocations leave the break alone. */
+	mallopt(M_TRIM_THRESHOLD, 64 * MIB);
+	mallopt(M_TOP_PAD, 4 * MIB);
+	for (void *top = sbrk(0); top == sbrk(0);)
+		allocate(SMALL_BLOCK); /* NOLINT(clang-analyzer-unix.Malloc) */
+
+	buffer = round_up(sbrk(0), page);
+	expect_sys(brk(buffer + LENGTH + 2 * page));
+	touch(buffer, LENGTH);
+	cache_it(buffer, LENGTH);
+	expect(sbrk(0) == buffer + LENGTH + 2 * page);
+	return buffer;
+}
+
+static void shrink_heap(int variant)
+{
+	char *buffer = cache_top_of_heap();
+
+	will_change(buffer + LENGTH - page, 3 * page);
+	move_break(variant, -3 * (intptr_t)page);
+	move_break(variant, 3 * (intptr_t)page);
+	probe(buffer, LENGTH);
+}
+
+static void grow_heap(int variant)
+{
+	char *buffer = cache_top_of_heap();
+
+	move_break(variant, MIB);
+	probe(buffer, LENGTH);
+}
+
+const struct scenario heap_scenarios[] = {
+	{ "free and malloc", free_large_block, 0, SCENARIO_HEAP },
+	{ "free, malloc_trim and malloc", trim_heap, 0, SCENARIO_HEAP },
+	{ "sbrk down and up", shrink_heap, LIBC, SCENARIO_HEAP },
+	{ "raw brk down and up", shrink_heap, RAW, SCENARIO_HEAP },
+	{ "sbrk up", grow_heap, LIBC, SCENARIO_HEAP | SCENARIO_KEEPS_PAGES | SCENARIO_KEEPS_HIT },
+	{ 0 },
+};

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+/*
+ * The ways in which a cached registration goes stale, as a table that any cache can be run through.
+ * Run each scenario in a process of its own: it leaves its buffers behind.
+ */
+#ifndef TEST_SCENARIO_H
+#define TEST_SCENARIO_H
+
+#include "support/expect.h"
+#include "support/memory.h"
+#include "support/pins.h"
+
+struct hold {
+	const void *region; /* the cache's own */
+	void *handle; /* from pin_create() */
+};
+
+/* The cache under test. It registers through the pins, which tell whether a handle is stale. */
+struct subject {
+	struct pins *pins;
+	struct hold (*acquire)(const void *addr, size_t length, unsigned int access);
+	void (*release)(struct hold hold);
+	void (*announce)(const void *addr, size_t length); /* optional: called before each change */
+	void (*flush)(void); /* optional: evicts every idle region */
+};
+
+struct outcome {
+	bool uncached; /* the buffer did not hit before the change */
+	bool stale; /* afterwards an acquire gave pages that are no longer at the address */
+	bool reused; /* afterwards an acquire gave a registration from before the change */
+	bool broken; /* a held registration was gone, or one lacked the range or the rights */
+};
+
+enum {
+	SCENARIO_SHARED = 1, /* its buffer is a shared or a file mapping */
+	SCENARIO_SYSV = 2,
+	SCENARIO_READ_ONLY = 4,
+	SCENARIO_KEEPS_PAGES = 8, /* no pinned page is replaced, so no cache can be stale */
+	SCENARIO_KEEPS_HIT = 16, /* and the right outcome is to reuse the registration */
+	SCENARIO_HEAP = 32, /* it needs an allocator that reuses addresses at once */
+	SCENARIO_NO_UFFD_EVENT = 64 /* userfaultfd does not report this change */
+};
+
+struct scenario {
+	const char *name;
+	void (*function)(int variant);
+	int variant;
+	unsigned int flags;
+};
+
+/* NULL past the last. */
+const struct scenario *scenario_at(size_t index);
+
+/* Real pins, unless io_uring cannot pin that memory; then only `reused` can show staleness. */
+enum pin_kind scenario_pin_kind(const struct scenario *scenario);
+
+/* Calls skip_test() where the kernel or the allocator lacks what the scenario needs. */
+struct outcome scenario_run(const struct scenario *scenario, const struct subject *subject);
+
+#endif
