@@ -51,6 +51,8 @@ AC_CONFIG_FILES([bench/Makefile])
 PINDOWN_TESTS
 AC_CONFIG_FILES([test/Makefile])
 
+AC_CONFIG_FILES([test/kernel/Makefile])
+
 AC_OUTPUT
 
 AS_ECHO(["

@@ -5,7 +5,6 @@
 # With their dependencies, these go into the initramfs, where init loads them all.
 GUEST_MODULES=(virtio_pci 9pnet_virtio 9p overlay dummy crc32_generic rdma_rxe rdma_ucm)
 
-# Installs what the host lacks, if that is within our rights.
 provide_programs() {
 	local pair missing=() PATH=$PATH:/usr/sbin:/sbin
 
@@ -15,12 +14,7 @@ provide_programs() {
 		rdma:iproute2 make:make gcc:gcc; do
 		command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
 	done
-	((${#missing[@]})) || return 0
-	((EUID == 0)) || quit 77 "install these packages first: ${missing[*]}"
-	echo "guest: installing ${missing[*]}" >&2
-	apt-get -qq update >&2 || true
-	DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 install \
-		--no-install-recommends "${missing[@]}" >&2 || quit 77 "cannot install ${missing[*]}"
+	install_packages "${missing[@]}" >&2 || quit 77 "the guest needs the packages ${missing[*]}"
 }
 
 # download SERIES [APT_OPTION...]: fetches the packages into the current directory.
@@ -115,7 +109,6 @@ copy_module() (
 	for file in "$2"/*.c; do
 		[[ $file == *.mod.c ]] || sources+=("$file")
 	done
-	[[ -f $2/Kbuild ]] || quit 125 "$2 has no module to build; try --no-module"
 	built=$1/module-$(cat "${sources[@]}" | sha256sum | cut -c 1-16).ko
 	exec 9>"$1.lock"
 	flock 9

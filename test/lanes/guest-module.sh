@@ -1,0 +1,91 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+#
+# pindown.ko on both kernels: its build, and the raw device under slab debugging. Then the ways in
+# which tools/guest must fail, since every guest lane leans on them.
+
+# shellcheck source=test/lanes/lane.bash
+. "$(dirname "$0")/lane.bash"
+
+guest=$SRC/tools/guest
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+# builds_cleanly KDIR: in a copy, with the extra warnings and sparse. Any output is a failure.
+builds_cleanly() {
+	local copy
+
+	copy=$(mktemp -d -p "$scratch")
+	cp "$SRC"/kernel/{Makefile,Kbuild,*.[ch]} "$copy"
+	MAKEFLAGS='' make -s -j2 -C "$copy" KDIR="$1" W=1 C=1 2>&1 | tee "$copy/log"
+	[[ -f $copy/pindown.ko && ! -s $copy/log ]]
+}
+
+# guest_gives STATUS TEXT ARGUMENT...
+guest_gives() {
+	local status=0
+
+	"$guest" "${@:3}" >"$scratch/out" 2>"$scratch/err" || status=$?
+	cat "$scratch/out" "$scratch/err"
+	((status == $1)) && grep -q -- "$2" "$scratch/err"
+}
+
+relays_the_command() {
+	mkdir -m 777 "$scratch/kept, here"
+	chmod 755 "$scratch"
+	# shellcheck disable=SC2016 # the guest expands it
+	GREETING="it's me" guest_gives 3 '^problem$' --no-module --user --share "$scratch/kept, here" \
+		sh -c 'echo "$GREETING $(id -u) $(pwd -P)"; echo problem >/dev/stderr
+			touch "$0/kept, here/file" "/tmp/${0##*/}.lost" && exit 3' "$scratch"
+	[[ $(<"$scratch/out") == "it's me 65534 $(pwd -P)" ]]
+	[[ -e "$scratch/kept, here/file" && ! -e /tmp/${scratch##*/}.lost ]]
+}
+
+# fails_on STATEMENT: loads a module that runs it, by a command that succeeds regardless.
+fails_on() {
+	local module
+
+	module=$(mktemp -d -p "$scratch")
+	cp "$SRC/kernel/Makefile" "$module"
+	echo 'obj-m := faulty.o' >"$module/Kbuild"
+	cat >"$module/faulty.c" <<-END
+		#include <linux/module.h>
+		static int start(void) { $1; return 0; }
+		module_init(start);
+		MODULE_LICENSE("Dual BSD/GPL");
+	END
+	MAKEFLAGS='' make -s -C "$module" KDIR="$kdir"
+	guest_gives 125 'reported a fault' --no-module sh -c "/sbin/insmod $module/faulty.ko; true"
+}
+
+skips_without_kernels() {
+	printf 'Dir::Etc::%s "/dev/null";\n' SourceList SourceParts >"$scratch/apt.conf"
+	echo 'Dir::Cache "";' >>"$scratch/apt.conf"
+	APT_CONFIG=$scratch/apt.conf GUEST_DIR=$scratch/empty guest_gives 77 'no Linux 6.12' true
+}
+
+need_packages sparse
+for series in 6.1 6.12; do
+	kdir=$("$guest" --kernel $series --print-kdir 2>"$scratch/why")
+	case $? in
+	0) ;;
+	77) lacks $series "$(tail -n 1 "$scratch/why")" && continue ;;
+	*) echo "not ok - $series: $(tail -n 1 "$scratch/why")" && continue ;;
+	esac
+
+	check "$series: builds with no warning from gcc or sparse" builds_cleanly "$kdir"
+	if [[ ! -x $BUILD/test/kernel/device-tests ]]; then
+		lacks "$series: the device" "its tests were not built: they need Check"
+		continue
+	fi
+	relay $series "$guest" --kernel $series --timeout $((FULL ? 2400 : 600)) --hugepages 4 \
+		--append "kfence.sample_interval=100 slub_debug=FZP" "$BUILD/test/kernel/device-tests"
+done
+
+[[ $kdir ]] || exit 0
+check "guest: relays output, status, environment and shared files" relays_the_command
+check "guest: a timeout fails the run" guest_gives 124 'timed out' --no-module --timeout 2 sleep 600
+check "guest: a warning fails the run" fails_on 'WARN_ON(1)'
+[[ -z $FULL ]] || check "guest: an oops fails the run" fails_on '*(volatile int *)8 = 0'
+check "guest: skips where apt has no kernels" skips_without_kernels
+check "guest: names a bad option" guest_gives 125 "not '5.4'" --kernel 5.4 true
