@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
-/* Acquire and release. A hit takes no lock, and writes to nothing but its own region. */
-#include "config.h"
-
+/* Acquire. A hit takes no lock, and writes to nothing but its own region. */
 #include "cache.h"
 #include "os/page.h"
 #include "sized.h"
@@ -13,26 +11,28 @@
 
 #define REQUEST_FLAGS (PINDOWN_REQUEST_BYPASS | PINDOWN_REQUEST_LOOKUP)
 
-enum finding { FOUND_CURRENT, FOUND_FIRED, FOUND_BUSY };
-
-/* For a held region. The order matters: the hold, the fence, and only then the mark. */
-static inline enum finding examine(struct pindown_cache *cache, struct region *region,
-				   uint64_t state)
+/* Keeps the hold that region_add_hit() took, given the state before it, or else lets go. */
+static __attribute__((noinline)) enum finding
+confirm_hit(struct pindown_cache *cache, struct region *region, uint64_t state, struct need need)
 {
-	if (unlikely(state & (REGION_OWNED | REGION_FENCED))) {
-		if (state & REGION_OWNED)
-			return FOUND_CURRENT;
-		if (!monitor_fence(&cache->monitor))
-			return FOUND_BUSY;
+	enum finding finding = FOUND_FIRED;
+
+	/* The last holder's visit is due already; ours will be one more. */
+	if (unlikely((state & (REGION_HOLDS | REGION_AWAITED)) == REGION_AWAITED))
+		cache->visits_due++;
+	if (unlikely(state & REGION_HITS_FULL)) {
+		cache_lock(cache);
+		region_collect_hits(cache, region);
+		cache_unlock(cache);
 	}
-	return unlikely(monitor_has_fired(&cache->monitor, region_cookie(region))) ? FOUND_FIRED :
-										     FOUND_CURRENT;
-}
-
-static void undo_hit(struct pindown_cache *cache, struct region *region)
-{
-	atomic_fetch_add(&cache->false_hits, 1);
-	pindown_release(cache, &region->public);
+	if (likely((state & (REGION_CACHED | REGION_HOLDS_FULL)) == REGION_CACHED &&
+		   region_serves(region, need)))
+		finding = region_examine(cache, region, state);
+	if (unlikely(finding != FOUND_CURRENT)) {
+		cache->false_hits++;
+		pindown_release(cache, &region->public);
+	}
+	return finding;
 }
 
 /* Whoever holds the lock will see the news soon enough, and the marks keep us right meanwhile. */
@@ -49,7 +49,7 @@ static inline __attribute__((always_inline)) struct region *hit(struct pindown_c
 								struct need need)
 {
 	struct region *region;
-	uint64_t state;
+	uint64_t cookie, state;
 
 	if (unlikely(flight_is_up(cache->monitor.flight) || monitor_has_news(&cache->monitor)))
 		catch_up(cache);
@@ -57,13 +57,13 @@ static inline __attribute__((always_inline)) struct region *hit(struct pindown_c
 	region = index_find(&cache->index, need);
 	if (unlikely(!region))
 		return NULL;
-	state = region_try_hit(region);
-	if (unlikely(!state))
-		return NULL;
-	if (likely(region_serves(region, need) && examine(cache, region, state) == FOUND_CURRENT))
+	/* Early, for speed. If it is out of date by the time of the hold, its mark says fired. */
+	cookie = region_cookie(region);
+	state = region_add_hit(region);
+	if (likely((state & REGION_SPECIAL) == REGION_CACHED && region_serves(region, need) &&
+		   !monitor_has_fired(&cache->monitor, cookie)))
 		return region;
-	undo_hit(cache, region);
-	return NULL;
+	return confirm_hit(cache, region, state, need) == FOUND_CURRENT ? region : NULL;
 }
 
 int need_check(struct pindown_cache *cache, struct need *need, struct range *pages)
@@ -115,19 +115,16 @@ static struct region *hit_slowly(struct pindown_cache *cache, struct need need,
 		region = look_again(cache, need);
 		if (!region)
 			return NULL;
-		if (region_state(region) & REGION_HITS_FULL)
-			region_collect_hits(cache, region);
-		state = finding == FOUND_BUSY || attempt == ATTEMPTS ? 0 : region_try_hit(region);
-		if (!state) {
+		if (finding == FOUND_BUSY || attempt == ATTEMPTS) {
 			*verdict = VERDICT_RACED;
 			return NULL;
 		}
+		state = region_add_hit(region);
 		cache_unlock(cache);
 
-		finding = examine(cache, region, state);
+		finding = confirm_hit(cache, region, state, need);
 		if (finding == FOUND_CURRENT)
 			return region;
-		undo_hit(cache, region);
 	}
 }
 
@@ -198,75 +195,4 @@ int pindown_acquire_request(struct pindown_cache *cache, const struct pindown_re
 		return acquire_slowly(cache, *request, out);
 	*out = &region->public;
 	return 0;
-}
-
-void pindown_release(struct pindown_cache *cache, const struct pindown_region *region)
-{
-	if (unlikely(cache_check(cache) || !region))
-		return;
-	/* The slow way also checks that the region is this cache's. */
-	if (ENABLE_DEBUG || unlikely(!region_try_release(region_of(region))))
-		region_release(cache, region_of(region));
-}
-
-static int check_held(struct pindown_cache *cache, const struct pindown_region *region)
-{
-	int err = region ? cache_check(cache) : -EINVAL;
-
-	if (!err && ENABLE_DEBUG) {
-		cache_lock(cache);
-		err = pool_owns(&cache->regions, region) ? 0 : -EINVAL;
-		cache_unlock(cache);
-	}
-	return !err && !(region_state(region_of(region)) & REGION_HOLDS) ? -EINVAL : err;
-}
-
-int pindown_hold(struct pindown_cache *cache, const struct pindown_region *held)
-{
-	struct region *region = region_of(held);
-	int err = check_held(cache, held);
-
-	if (err)
-		return err;
-	if (region_state(region) & REGION_HOLDS_FULL)
-		return -EOVERFLOW;
-	/* Relaxed: the caller's own hold already keeps the region alive. */
-	atomic_fetch_add_explicit(&region->state, REGION_HOLD, memory_order_relaxed);
-	return 0;
-}
-
-int pindown_validate(struct pindown_cache *cache, const struct pindown_region *held)
-{
-	struct region *region = region_of(held);
-	int err = check_held(cache, held);
-
-	if (err)
-		return err;
-	monitor_settle(&cache->monitor);
-	for (;;) {
-		uint64_t state = region_state(region), cookie = region_cookie(region);
-
-		if (!(state & REGION_CACHED))
-			return -ESTALE;
-		switch (examine(cache, region, state)) {
-		case FOUND_CURRENT:
-			return 0;
-		case FOUND_BUSY:
-			return -ESTALE;
-		case FOUND_FIRED:
-			/* Unless a rebuild has just moved its watch. */
-			if (region_cookie(region) == cookie)
-				return -ESTALE;
-		}
-	}
-}
-
-void pindown_invalidate(struct pindown_cache *cache, const void *addr, size_t length)
-{
-	int saved_errno = errno;
-
-	if (cache_check(cache) || !length)
-		return;
-	monitor_announce(&cache->monitor, range_at(addr, MIN(length, ~(uintptr_t)addr)));
-	errno = saved_errno;
 }

@@ -151,10 +151,10 @@ static bool has_held_regions(struct pindown_cache *cache)
 	return false;
 }
 
-/* A release on another thread may have let go of its region, and still be inside dereg(). */
-static void lock_when_none_dying(struct pindown_cache *cache)
+/* A release on another thread may have let go of its region, and still have work to do. */
+static void lock_when_alone(struct pindown_cache *cache)
 {
-	for (cache_lock(cache); cache->dying; cache_lock(cache)) {
+	for (cache_lock(cache); cache->visits_due || cache->dying; cache_lock(cache)) {
 		cache_unlock(cache);
 		sched_yield();
 	}
@@ -182,7 +182,7 @@ int pindown_close(struct pindown_cache *cache)
 	drain_thread_stop(cache);
 	if (cache->options.stats)
 		stats_log_summary(cache);
-	lock_when_none_dying(cache);
+	lock_when_alone(cache);
 	retire_idle_regions(cache);
 	owned_free_all(cache);
 	cache_unlock(cache);

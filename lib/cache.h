@@ -41,6 +41,7 @@ struct pindown_cache {
 	struct interval *chunks;
 	struct chunk *open_chunks; /* those that are not all in use */
 
+	_Atomic uint64_t visits_due; /* close waits for them: the visitors hold nothing by then */
 	_Atomic uint64_t false_hits; /* counted by a region that then proved unusable */
 	_Atomic uint64_t deregistered; /* moves after each batch of dereg() calls */
 	atomic_bool has_blamed_lock_limit;
@@ -63,6 +64,21 @@ static inline int cache_check(const struct pindown_cache *cache)
 #define cache_trace(cache, event, range) \
 	cache_log(cache, TRACE, "%s %#" PRIxPTR "-%#" PRIxPTR, event, (range).start, (range).end)
 
+/* What a held region's mark shows. Busy: the fence could not tell. */
+enum finding { FOUND_CURRENT, FOUND_FIRED, FOUND_BUSY };
+
+/* For a held, cached region. The order matters: the hold, the fence, and only then the mark. */
+static inline enum finding region_examine(struct pindown_cache *cache, struct region *region,
+					  uint64_t state)
+{
+	if (state & REGION_OWNED)
+		return FOUND_CURRENT;
+	if (state & REGION_FENCED && !monitor_fence(&cache->monitor))
+		return FOUND_BUSY;
+	return monitor_has_fired(&cache->monitor, region_cookie(region)) ? FOUND_FIRED :
+									   FOUND_CURRENT;
+}
+
 /* region.c */
 
 void cache_lock(struct pindown_cache *cache);
@@ -70,15 +86,24 @@ void cache_lock(struct pindown_cache *cache);
 /* Also deregisters the regions that died under the lock. */
 void cache_unlock(struct pindown_cache *cache);
 
-/* These need the lock. A new region has one hold and no watch; NULL if there is no room. */
+/*
+ * These need the lock. A new region has one hold, or is NULL if there is no room. It is counted
+ * once it has its range, and then abandoned, published, or served once and deregistered on release.
+ */
 struct region *region_new(struct pindown_cache *cache, uint64_t flags);
-void region_free(struct pindown_cache *cache, struct region *region);
 void region_count(struct pindown_cache *cache, const struct region *region);
-void region_uncount(struct pindown_cache *cache, const struct region *region);
+void region_abandon(struct pindown_cache *cache, struct region *region);
 int region_publish(struct pindown_cache *cache, struct region *region, uint64_t flags);
+void region_serve_once(struct pindown_cache *cache, struct region *region);
 
-/* Returns the state after the move of a region's hits to the cache's count. */
-uint64_t region_collect_hits(struct pindown_cache *cache, struct region *region);
+/* Logs an error if it is not. */
+bool region_is_ours(struct pindown_cache *cache, const struct region *region);
+
+/* Moves a region's hits to the cache's count. */
+void region_collect_hits(struct pindown_cache *cache, struct region *region);
+
+/* Takes a held region off the clock, unless its state has changed. */
+void region_park(struct pindown_cache *cache, struct region *region, uint64_t held_state);
 
 /* Out of the index now, deregistered when its last holder lets go. */
 void region_retire(struct pindown_cache *cache, struct region *region);
@@ -86,8 +111,9 @@ void region_retire(struct pindown_cache *cache, struct region *region);
 /* The same, but only if it is idle. */
 bool region_retire_idle(struct pindown_cache *cache, struct region *region);
 
-/* Drops a hold. Takes the lock. */
-void region_release(struct pindown_cache *cache, struct region *region);
+/* Takes the lock: the visit that REGION_AWAITED asks for. False if the region is not this cache's.
+ */
+bool region_visit(struct pindown_cache *cache, struct region *region);
 
 /* acquire.c */
 

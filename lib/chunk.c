@@ -46,8 +46,7 @@ static int register_backing(struct pindown_cache *cache, struct range range, uns
 	err = register_region(cache, region, access, NULL);
 	if (err) {
 		cache_lock(cache);
-		region_uncount(cache, region);
-		region_free(cache, region);
+		region_abandon(cache, region);
 		cache_unlock(cache);
 	}
 	*out = region;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
-/* Draining the queue: in a call, from a descriptor that the caller polls, or on a thread. */
+/* Feeding the queue by hand, and draining it: in a call, by a polled descriptor, or on a thread. */
 #include "cache.h"
 #include "os/descriptor.h"
 
@@ -66,6 +66,16 @@ int pindown_progress(struct pindown_cache *cache)
 	drain(cache);
 	cache_unlock(cache);
 	return 0;
+}
+
+void pindown_invalidate(struct pindown_cache *cache, const void *addr, size_t length)
+{
+	int saved_errno = errno;
+
+	if (cache_check(cache) || !length)
+		return;
+	monitor_announce(&cache->monitor, range_at(addr, MIN(length, ~(uintptr_t)addr)));
+	errno = saved_errno;
 }
 
 int pindown_get_fd(struct pindown_cache *cache, int *fd)

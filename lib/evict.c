@@ -6,15 +6,6 @@
 
 #include "cache.h"
 
-/* Held regions leave the clock, or every eviction would have to step over them all. */
-static void park(struct pindown_cache *cache, struct region *region, uint64_t state)
-{
-	if (!atomic_compare_exchange_strong(&region->state, &state, state | REGION_PARKED))
-		return;
-	DL_DELETE(cache->clock, region);
-	DL_APPEND(cache->parked, region);
-}
-
 /* Each step but the last is paid for by a hit or a hold since the region's last turn. */
 bool evict_one(struct pindown_cache *cache)
 {
@@ -27,7 +18,8 @@ bool evict_one(struct pindown_cache *cache)
 		uint64_t state = region_state(region);
 
 		if (state & REGION_HOLDS) {
-			park(cache, region, state);
+			/* Or every eviction would have to step over it. */
+			region_park(cache, region, state);
 		} else if (state & REGION_HITS && chances) {
 			chances--;
 			region_collect_hits(cache, region);
@@ -55,7 +47,7 @@ bool evict_for(struct pindown_cache *cache, unsigned int regions, size_t bytes)
 	return true;
 }
 
-/* A parked region is held: its release would have put it back on the clock. */
+/* A parked region is held, or its release has yet to return. */
 void retire_idle_regions(struct pindown_cache *cache)
 {
 	struct region *region, *next;

@@ -24,8 +24,8 @@ static void count_uncached(struct pindown_cache *cache, struct range range, enum
 	cache_trace(cache, reasons[verdict].event, range);
 }
 
-/* Gives the region its pages and, if it may be cached, a watch. */
-static void watch(struct pindown_cache *cache, struct region *region, struct watch_request *request)
+/* Settles the range, and arms a watch if it may be cached. */
+static void watch(struct pindown_cache *cache, struct watch_request *request)
 {
 	/* Not owned memory, even when it is acquired with more rights than it has. */
 	if (request->verdict == VERDICT_WATCHED &&
@@ -38,9 +38,7 @@ static void watch(struct pindown_cache *cache, struct region *region, struct wat
 		rebuild_again_if_due(cache);
 		monitor_watch(&cache->monitor, request, 1);
 	}
-	if (request->verdict == VERDICT_WATCHED)
-		region_set_cookie(region, request->cookie);
-	else
+	if (request->verdict != VERDICT_WATCHED)
 		maps_widen(&cache->monitor.maps, &request->range);
 }
 
@@ -66,21 +64,13 @@ static enum verdict publish(struct pindown_cache *cache, struct region *region,
 {
 	if (monitor_has_fired(&cache->monitor, request->cookie))
 		return VERDICT_RACED;
+	region_set_cookie(region, request->cookie);
 	supersede(cache, region);
 	/* Other threads' regions may have been held when we made room, and be idle by now. */
 	if (!evict_for(cache, 0, 0) ||
 	    region_publish(cache, region, request->needs_fence ? REGION_FENCED : 0))
 		return VERDICT_LIMIT;
 	return VERDICT_WATCHED;
-}
-
-static void abandon(struct pindown_cache *cache, struct region *region,
-		    const struct watch_request *request)
-{
-	if (request->verdict == VERDICT_WATCHED)
-		monitor_unwatch(&cache->monitor, request->cookie);
-	region_uncount(cache, region);
-	region_free(cache, region);
 }
 
 int miss(struct pindown_cache *cache, const struct pindown_request *request, struct range pages,
@@ -98,7 +88,7 @@ int miss(struct pindown_cache *cache, const struct pindown_request *request, str
 		return -ENOMEM;
 	}
 	watching.slot = cookie_slot(region_cookie(region));
-	watch(cache, region, &watching);
+	watch(cache, &watching);
 	/* A miss for rights asks for the union, so that two kinds of use settle on one region. */
 	if (watching.verdict == VERDICT_WATCHED)
 		need.access |= index_rights_over(&cache->index, need);
@@ -111,7 +101,9 @@ int miss(struct pindown_cache *cache, const struct pindown_request *request, str
 
 	cache_lock(cache);
 	if (err) {
-		abandon(cache, region, &watching);
+		if (watching.verdict == VERDICT_WATCHED)
+			monitor_unwatch(&cache->monitor, watching.cookie);
+		region_abandon(cache, region);
 		goto unlock;
 	}
 	cache->stats.misses++;
@@ -123,8 +115,10 @@ int miss(struct pindown_cache *cache, const struct pindown_request *request, str
 		if (verdict != VERDICT_WATCHED)
 			monitor_unwatch(&cache->monitor, watching.cookie);
 	}
-	if (verdict != VERDICT_WATCHED)
+	if (verdict != VERDICT_WATCHED) {
+		region_serve_once(cache, region);
 		count_uncached(cache, watching.range, verdict);
+	}
 	*out = &region->public;
 unlock:
 	cache_unlock(cache);

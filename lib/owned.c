@@ -107,6 +107,7 @@ static int add_chunk(struct pindown_cache *cache, size_t pages, unsigned int acc
 	cache_lock(cache);
 	err = region_publish(cache, region, 0);
 	if (err) {
+		region_serve_once(cache, region);
 		free(chunk);
 	} else {
 		interval_insert(&cache->chunks, &chunk->node);
@@ -115,7 +116,7 @@ static int add_chunk(struct pindown_cache *cache, size_t pages, unsigned int acc
 		err = record(cache, buffer);
 	}
 	cache_unlock(cache);
-	region_release(cache, region);
+	pindown_release(cache, &region->public);
 	return err;
 }
 

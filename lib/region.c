@@ -15,26 +15,26 @@ void *pindown_region_data(const struct pindown_region *region)
 struct region *region_new(struct pindown_cache *cache, uint64_t flags)
 {
 	struct region *region = cache->free;
-	uint32_t slot;
 
 	if (region) {
 		LL_DELETE(cache->free, region);
-		slot = cookie_slot(region_cookie(region));
 	} else {
-		slot = cache->regions_made;
+		uint32_t slot = cache->regions_made;
+
 		region = slot < cache->regions_max ? pool_reach(&cache->regions, slot) : NULL;
 		if (!region)
 			return NULL;
 		cache->regions_made++;
+		region_set_cookie(region, cookie_never_armed(slot));
 	}
-	region_set_cookie(region, slot);
-	atomic_store_explicit(&region->state, REGION_HOLD | flags, memory_order_relaxed);
+	atomic_fetch_add(&region->state, REGION_HOLD + flags);
 	return region;
 }
 
-void region_free(struct pindown_cache *cache, struct region *region)
+static void put_free(struct pindown_cache *cache, struct region *region)
 {
-	atomic_store_explicit(&region->state, 0, memory_order_relaxed);
+	if (region_state(region) & REGION_OWNED)
+		atomic_fetch_and(&region->state, ~REGION_OWNED);
 	LL_PREPEND(cache->free, region);
 }
 
@@ -52,95 +52,124 @@ void region_count(struct pindown_cache *cache, const struct region *region)
 	count(cache, region, 1);
 }
 
-void region_uncount(struct pindown_cache *cache, const struct region *region)
+void region_abandon(struct pindown_cache *cache, struct region *region)
 {
 	count(cache, region, -1);
+	region_drop_hold(region);
+	put_free(cache, region);
 }
 
 int region_publish(struct pindown_cache *cache, struct region *region, uint64_t flags)
 {
-	uint64_t state = region_state(region);
 	int err = index_add(&cache->index, region);
 
 	if (err)
 		return err;
-	if (!(state & REGION_OWNED))
+	if (!(region_state(region) & REGION_OWNED))
 		DL_APPEND(cache->clock, region);
-	/* A plain store: nobody else can change the state of a region that is not yet cached. */
-	atomic_store_explicit(&region->state, state | REGION_CACHED | flags, memory_order_release);
+	atomic_fetch_or(&region->state, REGION_CACHED | flags);
 	return 0;
 }
 
-uint64_t region_collect_hits(struct pindown_cache *cache, struct region *region)
+void region_serve_once(struct pindown_cache *cache, struct region *region)
 {
-	uint64_t state = atomic_fetch_and(&region->state, ~REGION_HITS);
+	cache->visits_due++;
+	atomic_fetch_or(&region->state, REGION_AWAITED);
+}
 
-	cache->stats.hits += state / REGION_HIT;
-	return state & ~REGION_HITS;
+void region_collect_hits(struct pindown_cache *cache, struct region *region)
+{
+	cache->stats.hits += hits_in(atomic_fetch_and(&region->state, ~REGION_HITS));
+}
+
+void region_park(struct pindown_cache *cache, struct region *region, uint64_t held_state)
+{
+	if (!atomic_compare_exchange_strong(&region->state, &held_state,
+					    held_state | REGION_AWAITED))
+		return;
+	cache->visits_due++;
+	DL_DELETE(cache->clock, region);
+	DL_APPEND(cache->parked, region);
 }
 
 static void bury(struct pindown_cache *cache, struct region *region)
 {
-	region_uncount(cache, region);
+	count(cache, region, -1);
 	LL_PREPEND(cache->dead, region);
 	cache->dying++;
 }
 
-/* Takes a region out of everything, given its state just before REGION_CACHED was cleared. */
-static void withdraw(struct pindown_cache *cache, struct region *region, uint64_t state)
+/* Idle to dead is one compare-and-swap against the hold. */
+static bool retire(struct pindown_cache *cache, struct region *region, bool even_if_held)
 {
-	cache->stats.hits += state / REGION_HIT;
+	uint64_t state = region_state(region), holds;
+
+	do {
+		holds = state & REGION_HOLDS;
+		if (holds && !even_if_held)
+			return false;
+	} while (!atomic_compare_exchange_weak(&region->state, &state,
+					       holds | (state & REGION_OWNED) |
+						       (holds ? REGION_AWAITED : 0)));
+
+	cache->stats.hits += hits_in(state);
 	index_remove(&cache->index, region);
 	if (!(state & REGION_OWNED)) {
-		struct region **list = state & REGION_PARKED ? &cache->parked : &cache->clock;
+		struct region **list = state & REGION_AWAITED ? &cache->parked : &cache->clock;
 
 		DL_DELETE(*list, region);
 		monitor_unwatch(&cache->monitor, region_cookie(region));
 	}
-	if (!(state & REGION_HOLDS))
+	if (!holds)
 		bury(cache, region);
+	else if (!(state & REGION_AWAITED))
+		cache->visits_due++;
+	return true;
 }
 
 void region_retire(struct pindown_cache *cache, struct region *region)
 {
-	withdraw(cache, region,
-		 atomic_fetch_and(&region->state, ~(REGION_CACHED | REGION_PARKED | REGION_HITS)));
+	retire(cache, region, true);
 }
 
 bool region_retire_idle(struct pindown_cache *cache, struct region *region)
 {
-	uint64_t state = region_state(region);
-
-	do {
-		if (state & REGION_HOLDS)
-			return false;
-	} while (!atomic_compare_exchange_weak(&region->state, &state, state & REGION_OWNED));
-	withdraw(cache, region, state);
-	return true;
+	return retire(cache, region, false);
 }
 
-/* The hold is kept until the lock is taken, so that the cache cannot be closed in between. */
-void region_release(struct pindown_cache *cache, struct region *region)
+bool region_is_ours(struct pindown_cache *cache, const struct region *region)
+{
+	if (pool_owns(&cache->regions, region))
+		return true;
+	cache_log(cache, ERROR, "%p is no region of this cache", (const void *)region);
+	return false;
+}
+
+/* Without its hold the visitor may find the region held again, or dealt with, or even reused. */
+bool region_visit(struct pindown_cache *cache, struct region *region)
 {
 	uint64_t state;
 
 	cache_lock(cache);
-	if (!pool_owns(&cache->regions, region)) {
-		cache_log(cache, ERROR, "release of %p, which is no region of this cache",
-			  (void *)region);
-	} else if (!(region_state(region) & REGION_HOLDS)) {
-		cache_log(cache, ERROR, "release of region %p, which is not held", (void *)region);
-	} else {
-		state = atomic_fetch_sub(&region->state, REGION_HOLD);
-		if (state & REGION_PARKED) {
-			atomic_fetch_and(&region->state, ~REGION_PARKED);
+	if (!region_is_ours(cache, region)) {
+		cache_unlock(cache);
+		return false;
+	}
+	state = region_state(region);
+	while ((state & (REGION_HOLDS | REGION_AWAITED)) == REGION_AWAITED) {
+		if (!atomic_compare_exchange_weak(&region->state, &state, state - REGION_AWAITED))
+			continue;
+		if (state & REGION_CACHED) {
 			DL_DELETE(cache->parked, region);
 			DL_APPEND(cache->clock, region);
-		} else if (!(state & REGION_CACHED) && (state & REGION_HOLDS) == REGION_HOLD) {
+		} else {
 			bury(cache, region);
 		}
+		break;
 	}
+	cache->visits_due--;
 	cache_unlock(cache);
+	return true;
 }
 
 void cache_lock(struct pindown_cache *cache)
@@ -174,7 +203,7 @@ void cache_unlock(struct pindown_cache *cache)
 
 	pthread_mutex_lock(&cache->lock);
 	LL_FOREACH_SAFE(dead, region, next) {
-		region_free(cache, region);
+		put_free(cache, region);
 		cache->dying--;
 	}
 	cache->deregistered++;

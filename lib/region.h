@@ -14,19 +14,28 @@
 #include "os/base.h"
 
 /*
- * The state word. A hit adds REGION_HOLD and REGION_HIT in one compare-and-swap, and a release
- * takes the hold away in another. Every other change is made under the cache's lock.
+ * The state word: flags, then hits, then holds. A hit adds REGION_HOLD and REGION_HIT blindly,
+ * which costs half of what a compare-and-swap does, and lets go again if the flags say no. So a
+ * hold can appear on any region at any time, even a free one. Flags change only under the cache's
+ * lock.
  */
-#define REGION_HOLD UINT64_C(1)
-#define REGION_HOLDS ((UINT64_C(1) << 24) - 1)
-#define REGION_HOLDS_FULL (UINT64_C(1) << 23)
-#define REGION_CACHED (UINT64_C(1) << 24) /* in the index; only then can a first hold be taken */
-#define REGION_PARKED (UINT64_C(1) << 25) /* off the clock, until its next release */
-#define REGION_OWNED (UINT64_C(1) << 26)
-#define REGION_FENCED (UINT64_C(1) << 27)
-#define REGION_HIT (UINT64_C(1) << 28) /* counts the hits since the clock last came by */
-#define REGION_HITS (~(REGION_HIT - 1))
-#define REGION_HITS_FULL (UINT64_C(1) << 63)
+#define REGION_CACHED UINT64_C(1) /* in the index: a hit may keep its hold */
+#define REGION_OWNED UINT64_C(2)
+#define REGION_FENCED UINT64_C(4)
+/*
+ * Whoever drops the last hold must visit the cache: to deregister the region or, if it is cached,
+ * to put it back on the clock. Set only while the region is held.
+ */
+#define REGION_AWAITED UINT64_C(8)
+#define REGION_HIT (UINT64_C(1) << 4) /* counts the hits since the clock last came by */
+#define REGION_HITS_FULL (UINT64_C(1) << 39)
+#define REGION_HITS (REGION_HOLD - REGION_HIT)
+#define REGION_HOLD (UINT64_C(1) << 40)
+#define REGION_HOLDS_FULL (UINT64_C(1) << 63)
+#define REGION_HOLDS (~(REGION_HOLD - 1))
+
+/* The bits of which the plainest hit finds REGION_CACHED alone. */
+#define REGION_SPECIAL ((REGION_HIT - 1) | REGION_HITS_FULL | REGION_HOLDS_FULL)
 
 #define ACCESS_RIGHTS \
 	(PINDOWN_LOCAL_WRITE | PINDOWN_REMOTE_WRITE | PINDOWN_REMOTE_READ | PINDOWN_REMOTE_ATOMIC)
@@ -35,8 +44,8 @@
 struct region {
 	struct pindown_region public; /* fixed from the first hold until deregistration */
 	_Atomic uint64_t state;
-	_Atomic uint64_t cookie; /* of its watch; its slot is the region's place in the pool */
-	struct region *prev, *next; /* on the clock, or parked, dead or free */
+	_Atomic uint64_t cookie; /* of its last watch; the slot is the region's place in the pool */
+	struct region *prev, *next; /* on the clock, parked, dead or free */
 } __attribute__((aligned(CACHE_LINE)));
 
 /* What an acquire asks for. */
@@ -61,7 +70,7 @@ static inline uint64_t region_state(const struct region *region)
 	return atomic_load_explicit(&region->state, memory_order_acquire);
 }
 
-/* Pairs with the store in region_set_cookie(): the watch is armed before its cookie shows. */
+/* Pairs with region_set_cookie(): the watch is armed and the region described before it shows. */
 static inline uint64_t region_cookie(const struct region *region)
 {
 	return atomic_load_explicit(&region->cookie, memory_order_acquire);
@@ -100,36 +109,24 @@ static inline void region_describe(struct region *region, struct range range, un
 	__atomic_store_n(&region->public.access, access, __ATOMIC_RELAXED);
 }
 
-/* Takes a hold and counts a hit. Returns the state before that, or 0 if it cannot be held. */
-static inline uint64_t region_try_hit(struct region *region)
+/* Returns the state before. Acquire pairs with the setting of REGION_CACHED, which follows reg().
+ */
+static inline uint64_t region_add_hit(struct region *region)
 {
-	uint64_t state = atomic_load_explicit(&region->state, memory_order_relaxed);
-
-	do {
-		if (unlikely((state & (REGION_CACHED | REGION_HOLDS_FULL | REGION_HITS_FULL)) !=
-			     REGION_CACHED))
-			return 0;
-		/* Acquire pairs with the setting of REGION_CACHED, which follows reg(). */
-	} while (unlikely(!atomic_compare_exchange_weak_explicit(
-		&region->state, &state, state + REGION_HOLD + REGION_HIT, memory_order_acquire,
-		memory_order_relaxed)));
-	return state;
+	return atomic_fetch_add_explicit(&region->state, REGION_HOLD + REGION_HIT,
+					 memory_order_acquire);
 }
 
-/* Drops a hold, unless the region is one whose release has work to do under the lock. */
-static inline bool region_try_release(struct region *region)
+/* Returns the state before. Release pairs with whoever next finds it idle, and may deregister it.
+ */
+static inline uint64_t region_drop_hold(struct region *region)
 {
-	uint64_t state = atomic_load_explicit(&region->state, memory_order_relaxed);
+	return atomic_fetch_sub_explicit(&region->state, REGION_HOLD, memory_order_release);
+}
 
-	do {
-		if (unlikely((state & (REGION_CACHED | REGION_PARKED)) != REGION_CACHED ||
-			     !(state & REGION_HOLDS)))
-			return false;
-		/* Release pairs with whoever next finds it idle, and may deregister it. */
-	} while (unlikely(!atomic_compare_exchange_weak_explicit(
-		&region->state, &state, state - REGION_HOLD, memory_order_release,
-		memory_order_relaxed)));
-	return true;
+static inline uint64_t hits_in(uint64_t state)
+{
+	return (state & REGION_HITS) / REGION_HIT;
 }
 
 #endif

@@ -62,7 +62,7 @@ static struct pindown_stats gather(struct pindown_cache *cache)
 	false_hits = atomic_load(&cache->false_hits);
 	stats = cache->stats;
 	for (uint32_t slot = 0; slot < cache->regions_made; slot++)
-		stats.hits += region_state(pool_at(&cache->regions, slot)) / REGION_HIT;
+		stats.hits += hits_in(region_state(pool_at(&cache->regions, slot)));
 	cache_unlock(cache);
 
 	stats.hits -= false_hits;

@@ -187,6 +187,12 @@ static inline unsigned int cookie_queue(uint64_t cookie)
 	return (cookie >> 32) & 1;
 }
 
+/* No watch has generation 0 or 1. */
+static inline uint64_t cookie_never_armed(uint32_t slot)
+{
+	return UINT64_C(1) << 32 | slot;
+}
+
 static inline bool monitor_has_fired(const struct monitor *monitor, uint64_t cookie)
 {
 	const struct marks *marks = monitor->marks[cookie_queue(cookie)];

@@ -28,10 +28,9 @@ static uint64_t leave(struct queue *queue, struct watch *watch)
 
 static uint64_t next_cookie(struct queue *queue, uint32_t slot)
 {
-	/* Generation 0 is left out, so that no cookie is 0. */
 	do
 		queue->generation += 2;
-	while (!queue->generation);
+	while (queue->generation < 2);
 	return (uint64_t)queue->generation << 32 | slot;
 }
 
