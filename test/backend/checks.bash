@@ -16,7 +16,7 @@ unit() {
 		return 77
 	fi
 	"$program" "${@:2}" |
-		sed -E '/^1\.\./d; s/^((not )?ok) [0-9]+ - [^:]*:[^:]*:/\1 - /; s/: Passed$//'
+		sed -E '/^1\.\./d; s/^((not )?ok) ([0-9]+) - [^:]*:[^:]*:/\1 - \3 /; s/: Passed$//'
 	return "${PIPESTATUS[0]}"
 }
 

@@ -93,7 +93,7 @@ TCase *new_case(Suite *suite, const char *name)
 	TCase *tests = tcase_create(name);
 
 	/* Only a hang should reach this, even under emulation. */
-	tcase_set_timeout(tests, 300);
+	tcase_set_timeout(tests, 600);
 	suite_add_tcase(suite, tests);
 	return tests;
 }
