@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-SUBDIRS = . backend kernel
+SUBDIRS = . backend kernel stress
 
 EXTRA_DIST = lanes
 check_LTLIBRARIES =
