@@ -5,6 +5,7 @@
 
 #include <mpi.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "experiments.h"
 #include "job.h"
@@ -78,6 +79,14 @@ static size_t largest_message(void)
 	return defaults.max_bytes / 4 < 16 * MIB ? defaults.max_bytes / 4 : 16 * MIB;
 }
 
+static bool machine_is_busy(void)
+{
+	double load;
+
+	/* Our own two ranks, and the build just before, are no reason to say so. */
+	return getloadavg(&load, 1) == 1 && load > (double)sysconf(_SC_NPROCESSORS_ONLN) + 2;
+}
+
 bool time_messages(const struct wire *wire, const struct pindown_options *options)
 {
 	const struct pindown_options control = no_cache(*options);
@@ -91,6 +100,8 @@ bool time_messages(const struct wire *wire, const struct pindown_options *option
 		corrupt += time_one_size(without, with, length);
 		length *= 4;
 	} while (both(length <= largest));
+	if (machine_is_busy())
+		report("\n  This machine is overloaded, so these times say little.\n");
 
 	wire->disconnect(with);
 	wire->disconnect(without);

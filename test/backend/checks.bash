@@ -20,15 +20,23 @@ unit() {
 	return "${PIPESTATUS[0]}"
 }
 
-# as_user COMMAND...
-# Runs a program with no privilege and a lock limit of 8 MiB.
-as_user() {
-	local drop=()
+# demo_as_user ARGUMENT...
+# Runs tools/demo with no privilege and a lock limit of 8 MiB, from a copy that anyone can reach.
+demo_as_user() (
+	drop=()
+	copy=$(mktemp -d) && cd "$copy" || return
+	trap 'rm -rf "$copy"' EXIT
+	mkdir -p tools examples/rendezvous
+	cp "$SRC"/tools/{demo,packages.bash} tools
+	cp "$BUILD/examples/rendezvous/rendezvous" examples/rendezvous
+	cp "$BUILD"/lib/{.,backend}/.libs/libpindown*.so.? .
+	chmod -R a+rX .
 
 	# io_uring adds up all the pins of a user, so take one who runs nothing else.
-	((EUID)) || drop=(setpriv --reuid 61999 --regid 61999 --clear-groups env HOME=/tmp)
-	prlimit --memlock=$((8 << 20)) "${drop[@]}" "$@"
-}
+	((EUID)) || drop=(setpriv --reuid 61999 --regid 61999 --clear-groups)
+	HOME=/tmp TMPDIR=/tmp LD_LIBRARY_PATH=$copy \
+		prlimit --memlock=$((8 << 20)) "${drop[@]}" tools/demo --built "$copy" "$@"
+)
 
 # expect TEXT PATTERN...
 # Each pattern must match a whole line of the text, whose runs of blanks count as one.

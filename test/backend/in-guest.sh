@@ -10,17 +10,9 @@
 demo() {
 	local output
 
-	output=$(as_user env PINDOWN_MONITOR="$2" "$SRC/tools/demo" --built "$BUILD" "${@:3}")
+	output=$(PINDOWN_MONITOR=$2 demo_as_user "${@:3}")
 	expect_demo "$output" "$1" "$2"
 }
-
-# The user must reach a checkout in a private directory. The host sees no change.
-for directory in "$SRC" "$BUILD"; do
-	while [[ $directory != / ]]; do
-		chmod o+rx "$directory"
-		directory=$(dirname "$directory")
-	done
-done
 
 relay verbs unit verbs --in-guest
 relay uring unit uring

@@ -18,15 +18,11 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob
 	OMPI_MCA_mpi_yield_when_idle=1
 mpirun=(timeout -k 10 300 mpirun --oversubscribe --bind-to none)
 
-# whole_demo [PREFIX...]
+# whole_demo COMMAND...
 whole_demo() {
 	local output row='[0-9.]+ us [0-9.]+ us [0-9.]+x 0'
 
-	if ! "$@" test -x "$SRC/tools/demo" -a -x "$BUILD/examples/sendrecv"; then
-		echo "the checkout is closed to other users"
-		return 77
-	fi
-	output=$("$@" "${demo[@]}")
+	output=$("$@")
 	expect_demo "$output" io_uring '(kernel|uffd)'
 	expect "$output" "4 KiB $row" "1 MiB $row"
 }
@@ -89,8 +85,8 @@ sendrecv_copied() {
 	rm -rf "$stage"
 }
 
-check "the demo" whole_demo env
-check "the demo, as an ordinary user with 8 MiB to lock" whole_demo as_user
+check "the demo" whole_demo "${demo[@]}"
+check "the demo, as an ordinary user with 8 MiB to lock" whole_demo demo_as_user --wire uring
 check "a deep queue does not overflow" deep_queue
 check "the demo fails when messages are corrupt" deaf_cache
 check "the demo names a bad argument" bad_words
