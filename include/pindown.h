@@ -6,6 +6,7 @@
  *
  * Calls return 0 or a negative errno unless they say otherwise. Every call is thread-safe, and any
  * thread may release what another acquired. In a forked child, the parent's caches give -ECHILD.
+ * None is async-signal-safe or a cancellation point, and a callback must not be cancelled.
  *
  * A struct that the caller fills carries its size, so that it can grow: fields that the caller's
  * header lacks take their defaults, and fields that the library lacks must be zero (-E2BIG).
@@ -101,8 +102,9 @@ enum pindown_log_level {
 struct pindown_options {
 	size_t size;
 	/*
-	 * Takes each message, as one line without its newline, in place of standard error. The
-	 * only call that it may make on a cache is pindown_invalidate().
+	 * Takes each message, as one line without its newline, in place of standard error. It may
+	 * run under the cache's lock: the only call that it may make on a cache is
+	 * pindown_invalidate(), and it must take no lock that is held around one.
 	 */
 	void (*log)(void *log_context, enum pindown_log_level level, const char *message);
 	void *log_context;

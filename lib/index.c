@@ -7,6 +7,7 @@
 #include "os/memory.h"
 
 #define FIRST_ORDER 9
+#define SPARSE_ENTRIES (1 << 15)
 
 static unsigned int class_of(const struct region *region)
 {
@@ -69,6 +70,14 @@ static size_t capacity(struct index_table table)
 	return table.entries ? (size_t)1 << (64 - table.shift) : 0;
 }
 
+/* Collisions cost mispredicted branches, so a table stays sparse while that is cheap. */
+static bool is_too_full(const struct index *index, size_t more)
+{
+	size_t entries = capacity(index_table(index));
+
+	return (index->used + more) * (entries < SPARSE_ENTRIES ? 16 : 2) > entries;
+}
+
 static int grow(struct index *index)
 {
 	struct index_table old = index_table(index), new;
@@ -105,8 +114,7 @@ int index_add(struct index *index, struct region *region)
 	unsigned int class = class_of(region), cells = cell_count(region);
 	struct index_table table;
 
-	/* At most half full, which also means that every probe ends. */
-	if (2 * (index->used + cells) > capacity(index_table(index)) && grow(index))
+	if (is_too_full(index, cells) && grow(index))
 		return -ENOMEM;
 	table = index_table(index);
 	for (unsigned int cell = 0; cell < cells; cell++) {

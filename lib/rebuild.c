@@ -65,6 +65,7 @@ static void rewatch_live_regions(struct pindown_cache *cache, struct region *lis
 		batch.requests[batch.count++] = (struct watch_request){
 			.slot = cookie_slot(region_cookie(region)),
 			.range = region_range(region),
+			.is_renewal = true,
 		};
 		if (batch.count == MONITOR_BATCH)
 			rewatch(cache, &batch);

@@ -3,14 +3,12 @@
 
 /* Calling the backend's reg(), and making room when it is out of resources. */
 #include <string.h>
-#include <unistd.h>
 
 #include "cache.h"
 #include "os/budget.h"
 
-/* How often to count on other threads' dereg(). Bounded, because "another" may be our caller. */
-#define TURNS 200
-#define PAUSE_US 100
+/* Retries beyond one for each region. Other threads could supply something to evict for ever. */
+#define SPARE_TURNS 200
 
 static int call_reg(struct pindown_cache *cache, struct region *region, void *argument)
 {
@@ -25,25 +23,30 @@ static int call_reg(struct pindown_cache *cache, struct region *region, void *ar
 
 struct retry {
 	uint64_t deregistered; /* the cache's count before the last refusal */
-	unsigned int turns;
+	uint64_t turns;
+	uint64_t turns_max;
 };
 
 /* Whether it is worth trying again: we have deregistered something, or another thread has. */
 static bool make_room(struct pindown_cache *cache, struct retry *retry)
 {
-	bool by_us, by_others, is_coming;
+	while (retry->turns++ < retry->turns_max) {
+		bool has_come, is_coming;
 
-	do {
 		cache_lock_drained(cache);
-		by_others = cache->deregistered != retry->deregistered && retry->turns++ < TURNS;
-		by_us = cache->dead || (!by_others && evict_one(cache));
-		is_coming = !by_us && !by_others && cache->dying && retry->turns++ < TURNS;
+		if (retry->turns == 1)
+			retry->turns_max += cache->stats.regions;
+		has_come = cache->dead || cache->deregistered != retry->deregistered ||
+			   evict_one(cache);
+		is_coming = cache->dying;
 		cache_unlock(cache);
-		if (is_coming)
-			usleep(PAUSE_US);
-	} while (is_coming);
-	retry->deregistered = cache->deregistered;
-	return by_us || by_others;
+		if (has_come || !is_coming) {
+			retry->deregistered = cache->deregistered;
+			return has_come;
+		}
+		thread_nap();
+	}
+	return false;
 }
 
 /* Says once if the lock limit is the cause. It may be shared: io_uring counts by user. */
@@ -71,7 +74,7 @@ static void explain_refusal(struct pindown_cache *cache, size_t length)
 int register_region(struct pindown_cache *cache, struct region *region, unsigned int least_access,
 		    void *argument)
 {
-	struct retry retry = { .deregistered = cache->deregistered };
+	struct retry retry = { .deregistered = cache->deregistered, .turns_max = SPARE_TURNS };
 	int err = call_reg(cache, region, argument);
 
 	if (err && region->public.access != least_access) {

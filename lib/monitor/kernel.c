@@ -3,12 +3,10 @@
 
 /* The monitor that pindown.ko feeds: queues and marks are the kernel's, and hits pass no fence. */
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "monitor/ops.h"
 #include "os/descriptor.h"
@@ -18,11 +16,6 @@
 
 _Static_assert(offsetof(struct marks, armed) == offsetof(struct pindown_marks, marks),
 	       "struct marks must have the module's layout");
-
-static int open_device(void)
-{
-	return descriptor_open(open(PINDOWN_DEVICE, O_RDONLY | O_CLOEXEC));
-}
 
 static int create_queue(int fd, uint32_t depth, uint32_t slots)
 {
@@ -68,7 +61,7 @@ static int kernel_open_queue(struct monitor *monitor, struct queue *queue)
 	int err;
 
 	queue->unwatched_count = 0;
-	queue->fd = open_device();
+	queue->fd = descriptor_open_path(PINDOWN_DEVICE);
 	if (queue->fd < 0)
 		return queue->fd;
 	err = create_queue(queue->fd, queue->depth, monitor->slots);
@@ -114,12 +107,12 @@ static void kernel_unwatch(struct queue *queue, uint64_t cookie)
 /* Whatever else goes wrong with a queue, a rebuild is the cure too. */
 static int kernel_read(struct monitor *monitor, struct queue *queue, uint64_t *cookies)
 {
-	ssize_t got = read(queue->fd, cookies, MONITOR_BATCH * sizeof(*cookies));
+	ssize_t got = descriptor_read(queue->fd, cookies, MONITOR_BATCH * sizeof(*cookies));
 
 	(void)monitor;
 	if (got >= 0)
 		return (int)(got / sizeof(*cookies));
-	return errno == EAGAIN ? 0 : -EOVERFLOW;
+	return got == -EAGAIN ? 0 : -EOVERFLOW;
 }
 
 /* An epoll set, since each rebuild brings a new descriptor. */
@@ -180,7 +173,7 @@ static int self_test(int fd)
 	if (!err)
 		err = send_batch(fd, PINDOWN_IOC_WATCH, &watch, 1);
 	memory_unmap(page, watch.length);
-	if (!err && (read(fd, &cookie, sizeof(cookie)) < 0 || cookie != watch.cookie))
+	if (!err && (descriptor_read(fd, &cookie, sizeof(cookie)) < 0 || cookie != watch.cookie))
 		err = -EPROTO;
 	return err;
 }
@@ -201,7 +194,7 @@ static int kernel_open(struct monitor *monitor, const struct pindown_options *op
 	(void)options;
 	if (err)
 		return err;
-	fd = open_device();
+	fd = descriptor_open_path(PINDOWN_DEVICE);
 	if (fd < 0)
 		return excuse_write(excuse, fd, "cannot open " PINDOWN_DEVICE " (%s)%s",
 				    strerror(-fd), advice_for(fd));

@@ -94,6 +94,9 @@ void known_judge_each(struct monitor *monitor, struct watch_request *requests, s
 	for (struct watch_request *request = requests; request < requests + count; request++) {
 		uintptr_t addr = request->range.start;
 
+		/* Its mappings were judged before, and the old watch tells if they are gone. */
+		if (request->is_renewal)
+			continue;
 		while (request->verdict == VERDICT_WATCHED && addr < request->range.end) {
 			struct mapping mapping;
 

@@ -99,6 +99,7 @@ enum verdict {
 struct watch_request {
 	uint32_t slot; /* below monitor->slots, and free in the current queue */
 	struct range range; /* whole pages; widened to huge ones where need be */
+	bool is_renewal; /* of a watch in the old queue, whose mark the caller will check */
 	/* The answer: */
 	uint64_t cookie;
 	enum verdict verdict;

@@ -47,7 +47,7 @@ int monitor_require_copy_on_fork(struct excuse *excuse);
 
 size_t monitor_marks_size(const struct monitor *monitor);
 
-/* watch.c: fires the watches that the range touches, and forgets its mappings if they are gone. */
+/* watch.c: under monitor->lock, fires the watches in a range, and forgets it if it was unmapped. */
 void watches_fire(struct monitor *monitor, struct range range, bool unmapped);
 
 /* watch.c: empties a queue's table, and clears its marks if they are ours to write. */

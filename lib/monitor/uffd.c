@@ -9,18 +9,25 @@
 #include "monitor/uffd.h"
 #include "os/page.h"
 #include "os/program.h"
+#include "os/thread.h"
 
-/* Busy answers to take before registering per use. */
-#define PATIENCE 16
+/* Busy answers to take before registering per use: so many with a yield, then so many with a nap.
+ */
+#define YIELDS 8
+#define NAPS 8
 
 /* glibc gives a thread's arena an aligned reservation of this size, and grows into it. */
 #define ARENA_SIZE (sizeof(long) == 8 ? 64 << 20 : 1 << 20)
 
 /* The answer turns only once the reader, and then the unmapping thread, have run. */
-static void make_way(struct monitor *monitor)
+static bool make_way(struct monitor *monitor, int busy_answers)
 {
 	flight_wait(monitor->flight);
-	sched_yield();
+	if (busy_answers < YIELDS)
+		sched_yield();
+	else if (busy_answers < YIELDS + NAPS)
+		thread_nap();
+	return busy_answers < YIELDS + NAPS;
 }
 
 /*
@@ -30,11 +37,13 @@ static void make_way(struct monitor *monitor)
  */
 bool monitor_fence(struct monitor *monitor)
 {
-	for (int i = 0; unlikely(uffd_ask_quiet(monitor->uffd)); i++) {
-		if (i == PATIENCE)
+	for (int i = 0; unlikely(uffd_ask_quiet(monitor->uffd)); i++)
+		if (!make_way(monitor, i))
 			return false;
-		make_way(monitor);
-	}
+#ifndef __SANITIZE_THREAD__ /* which knows neither fences nor the kernel */
+	/* The kernel's plain load of its answer must come before ours of the flight. */
+	atomic_thread_fence(memory_order_acquire);
+#endif
 	monitor_settle(monitor);
 	return true;
 }
@@ -53,11 +62,9 @@ static int ask_registered(struct monitor *monitor, const struct mapping *mapping
 
 	if (mapping->kind == MAPPING_SHARED || mapping->page_size > page_size())
 		part.end = part.start + page_size_native();
-	for (int i = 0; (err = uffd_ask_registered(monitor->uffd, part)) == -EAGAIN; i++) {
-		if (i == PATIENCE)
+	for (int i = 0; (err = uffd_ask_registered(monitor->uffd, part)) == -EAGAIN; i++)
+		if (!make_way(monitor, i))
 			break;
-		make_way(monitor);
-	}
 	return err;
 }
 
@@ -140,29 +147,30 @@ static enum verdict learn(struct monitor *monitor, struct range wanted, struct m
 
 /*
  * The watch is in the table already. If a remembered mapping is gone, the event that has yet to
- * make us forget it will fire the watch as well, so a busy answer is as good as a yes. Asking at
- * all is for shmat(SHM_REMAP), which takes a mapping away with no event.
+ * make us forget it will fire the watch as well. We ask all the same, for shmat(SHM_REMAP) takes a
+ * mapping away with no event.
  */
-static bool is_still_registered(struct monitor *monitor, const struct mapping *mapping,
-				struct range wanted)
+static enum verdict recall_or_learn(struct monitor *monitor, struct range wanted,
+				    struct mapping *mapping)
 {
-	if (ask_registered(monitor, mapping, range_common(wanted, mapping->range)) != -ENOENT)
-		return true;
-	known_forget(monitor, mapping->range);
-	return false;
+	if (known_find(monitor, wanted.start, mapping)) {
+		int err = ask_registered(monitor, mapping, range_common(wanted, mapping->range));
+
+		if (err != -ENOENT)
+			return err ? VERDICT_RACED : VERDICT_WATCHED;
+		known_forget(monitor, mapping->range);
+	}
+	return learn(monitor, wanted, mapping);
 }
 
 static enum verdict judge(struct monitor *monitor, struct watch_request *request, uintptr_t addr,
 			  struct mapping *mapping)
 {
 	struct range wanted = { addr, request->range.end };
+	enum verdict verdict = recall_or_learn(monitor, wanted, mapping);
 
-	if (!known_find(monitor, addr, mapping) || !is_still_registered(monitor, mapping, wanted)) {
-		enum verdict verdict = learn(monitor, wanted, mapping);
-
-		if (verdict != VERDICT_WATCHED)
-			return verdict;
-	}
+	if (verdict != VERDICT_WATCHED)
+		return verdict;
 	if (monitor->has_fence &&
 	    !is_never_freed(monitor, mapping, range_common(wanted, mapping->range)))
 		request->needs_fence = true;

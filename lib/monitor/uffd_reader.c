@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <sched.h>
 #include <string.h>
-#include <unistd.h>
 #include <utlist.h>
 
 #include "monitor/uffd.h"
@@ -18,7 +17,10 @@
 #include "os/memory.h"
 #include "os/thread.h"
 
-#define EVENT_BATCH 16
+#define EVENTS_PER_READ 16
+
+/* Longer than a running thread holds a monitor's lock. */
+#define LOCK_SPINS 500
 
 /* How often the last close yields to an unmap that has yet to send its event. */
 #define LAST_EVENT_YIELDS 100000
@@ -37,41 +39,92 @@ struct reader {
 
 static void *_Atomic reader_slot;
 
-static void deliver(struct monitor *monitor, const struct uffd_msg *event)
+struct change {
+	struct range range;
+	bool unmapped;
+};
+
+struct batch {
+	struct change changes[4 * EVENTS_PER_READ];
+	size_t count;
+	bool has_grown;
+};
+
+/* A full batch takes more by widening its last change: firing too much costs only misses. */
+static void add_change(struct batch *batch, uintptr_t start, uintptr_t end, bool unmapped)
 {
-	if (event->event == UFFD_EVENT_REMAP) {
-		/* What the move covered at its new place comes as an unmap of its own. */
-		watches_fire(
-			monitor,
-			range_at((void *)(uintptr_t)event->arg.remap.from, event->arg.remap.len),
-			true);
-	} else if (event->event == UFFD_EVENT_UNMAP || event->event == UFFD_EVENT_REMOVE) {
-		watches_fire(monitor,
-			     (struct range){ event->arg.remove.start, event->arg.remove.end },
-			     event->event == UFFD_EVENT_UNMAP);
+	struct change *last = &batch->changes[ARRAY_SIZE(batch->changes) - 1];
+
+	if (batch->count < ARRAY_SIZE(batch->changes))
+		batch->changes[batch->count++] = (struct change){ { start, end }, unmapped };
+	else
+		*last = (struct change){
+			{ MIN(last->range.start, start), MAX(last->range.end, end) }, true
+		};
+	batch->has_grown = true;
+}
+
+static void collect(struct reader *reader, struct batch *batch)
+{
+	struct uffd_msg events[EVENTS_PER_READ];
+	ssize_t got = descriptor_read(reader->fd, events, sizeof(events));
+
+	for (ssize_t i = 0; i < got / (ssize_t)sizeof(*events); i++) {
+		const struct uffd_msg *event = &events[i];
+
+		/* What a move covers at its new place comes as an unmap of its own. */
+		if (event->event == UFFD_EVENT_REMAP)
+			add_change(batch, event->arg.remap.from,
+				   event->arg.remap.from + event->arg.remap.len, true);
+		else
+			add_change(batch, event->arg.remove.start, event->arg.remove.end,
+				   event->event == UFFD_EVENT_UNMAP);
 	}
+}
+
+/* The lock's holder may be in a signal handler that unmaps, so waiting must not stop the reading.
+ */
+static void lock_while_collecting(struct reader *reader, pthread_mutex_t *lock, struct batch *batch)
+{
+	for (int attempt = 0; pthread_mutex_trylock(lock); attempt++) {
+		if (attempt < LOCK_SPINS)
+			continue;
+		thread_nap();
+		collect(reader, batch);
+	}
+}
+
+static void deliver(struct reader *reader, struct batch *batch)
+{
+	struct monitor *monitor;
+
+	lock_while_collecting(reader, &reader->list_lock, batch);
+	while (batch->has_grown) {
+		batch->has_grown = false;
+		DL_FOREACH(reader->monitors, monitor) {
+			lock_while_collecting(reader, &monitor->lock, batch);
+			for (size_t i = 0; i < batch->count; i++)
+				watches_fire(monitor, batch->changes[i].range,
+					     batch->changes[i].unmapped);
+			pthread_mutex_unlock(&monitor->lock);
+		}
+	}
+	pthread_mutex_unlock(&reader->list_lock);
 }
 
 static void *read_events(void *argument)
 {
 	struct reader *reader = argument;
-	struct uffd_msg events[EVENT_BATCH];
+	struct batch batch = { .count = 0 };
 
 	while (descriptor_wait(reader->fd, reader->stop_bell)) {
-		struct monitor *monitor;
-		ssize_t got;
-
 		flight_begin(&reader->flight);
-		got = read(reader->fd, events, sizeof(events));
-		pthread_mutex_lock(&reader->list_lock);
-		for (ssize_t i = 0; i < got / (ssize_t)sizeof(*events); i++)
-			DL_FOREACH(reader->monitors, monitor)
-				deliver(monitor, &events[i]);
-		pthread_mutex_unlock(&reader->list_lock);
+		collect(reader, &batch);
+		deliver(reader, &batch);
 		flight_end(&reader->flight);
+		batch.count = 0;
 	}
-	/* Here, not after the join: had the sweep failed, any unmap until then could wait for ever.
-	 */
+	/* Not after the join: had the sweep failed, an unmap until then could wait for ever. */
 	if (reader->is_stopping)
 		descriptor_close(&reader->fd);
 	return NULL;

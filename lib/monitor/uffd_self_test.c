@@ -13,11 +13,10 @@
 
 #include "monitor/uffd.h"
 #include "os/compat.h"
+#include "os/descriptor.h"
 #include "os/memory.h"
 #include "os/page.h"
 #include "os/thread.h"
-
-#define PAUSE_US 20
 
 struct victim {
 	char *page;
@@ -48,7 +47,7 @@ static int start_unmapping(struct victim *victim)
 	int err = thread_start(&victim->thread, "pindown-test", replace_page, victim);
 
 	while (!err && !victim->returned && is_resident(victim->page))
-		usleep(PAUSE_US);
+		thread_nap();
 	return err;
 }
 
@@ -62,10 +61,10 @@ static bool release_one(int fd, struct victim victims[2])
 {
 	struct uffd_msg event;
 
-	while (read(fd, &event, sizeof(event)) != sizeof(event)) {
+	while (descriptor_read(fd, &event, sizeof(event)) != sizeof(event)) {
 		if (!is_waiting(&victims[0]) && !is_waiting(&victims[1]))
 			return false;
-		usleep(PAUSE_US);
+		thread_nap();
 	}
 	for (int i = 0; i < 2; i++)
 		if (event.event == UFFD_EVENT_UNMAP &&

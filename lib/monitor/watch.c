@@ -135,7 +135,6 @@ uint64_t monitor_next_inside(struct monitor *monitor, struct watch_cursor *curso
 /* Both queues under one lock: a change cannot slip between the old and the new one of a rebuild. */
 void watches_fire(struct monitor *monitor, struct range range, bool unmapped)
 {
-	pthread_mutex_lock(&monitor->lock);
 	for (unsigned int i = 0; i < 2; i++) {
 		struct queue *queue = &monitor->queues[i];
 		struct interval *node;
@@ -146,13 +145,14 @@ void watches_fire(struct monitor *monitor, struct range range, bool unmapped)
 	}
 	if (unmapped)
 		known_forget_locked(&monitor->known, range);
-	pthread_mutex_unlock(&monitor->lock);
 }
 
 /* Only where announcements are the sole source of news do they also say which mappings are gone. */
 void monitor_announce(struct monitor *monitor, struct range range)
 {
+	pthread_mutex_lock(&monitor->lock);
 	watches_fire(monitor, range, monitor->ops == &monitor_announced);
+	pthread_mutex_unlock(&monitor->lock);
 }
 
 static void clear_subtree(struct monitor *monitor, struct queue *queue, struct interval *node)

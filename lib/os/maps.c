@@ -2,7 +2,6 @@
 /* Copyright the pindown authors */
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -68,20 +67,28 @@ static bool is_still_mapped(const struct maps_entry *entry)
 	return readlink(link, name, sizeof(name) - 1) > 0 && strcmp(name, entry->name) == 0;
 }
 
+static struct maps_entry *recent_file(struct maps *maps, uintptr_t addr)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(maps->recent_files); i++)
+		if (range_has(maps->recent_files[i].range, addr))
+			return &maps->recent_files[i];
+	return NULL;
+}
+
 static bool recall_file(struct maps *maps, uintptr_t addr, struct maps_entry *entry)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(maps->recent_files); i++) {
-		struct maps_entry *recent = &maps->recent_files[i];
+	const struct maps_entry *recent = recent_file(maps, addr);
 
-		if (!range_has(recent->range, addr))
-			continue;
-		if (is_still_mapped(recent)) {
-			*entry = *recent;
-			return true;
-		}
+	if (!recent || !is_still_mapped(recent))
+		return false;
+	*entry = *recent;
+	return true;
+}
+
+static void forget_file(struct maps *maps, uintptr_t addr)
+{
+	for (struct maps_entry *recent; (recent = recent_file(maps, addr));)
 		recent->range.end = 0;
-	}
-	return false;
 }
 
 /*
@@ -96,12 +103,20 @@ static bool is_in_hugetlb(uintptr_t addr)
 	       errno == EINVAL;
 }
 
+static bool is_anonymous_hugetlb(const struct maps_entry *entry)
+{
+	return !entry->shared && entry->page_size > page_size_native() &&
+	       strcmp(entry->name, "/anon_hugepage (deleted)") == 0;
+}
+
 static int parse(struct maps *maps, uintptr_t addr, struct maps_entry *entry)
 {
 	struct search search = { addr, entry };
 	int found;
 
-	if (recall_file(maps, addr, entry))
+	/* Shared huge pages have the same name as private ones, so recall proves nothing of these.
+	 */
+	if (recall_file(maps, addr, entry) && !is_anonymous_hugetlb(entry))
 		return 0;
 	found = maps_text_read(maps->fd, reach_address, &search);
 	if (found > 0 && entry->has_file && !entry->on_disk && entry->range.start <= addr)
@@ -110,6 +125,7 @@ static int parse(struct maps *maps, uintptr_t addr, struct maps_entry *entry)
 		return found;
 	if (!found || !range_has(entry->range, addr))
 		return -ENOENT;
+	forget_file(maps, addr);
 	if (entry->has_file && entry->accessible)
 		maps->recent_files[maps->recent_count++ % ARRAY_SIZE(maps->recent_files)] = *entry;
 	return 0;
@@ -146,13 +162,21 @@ static enum mapping_kind classify(const struct maps *maps, const struct maps_ent
 		return MAPPING_DEVICE;
 	if (entry->shared)
 		return MAPPING_SHARED;
-	if (entry->page_size > page_size_native() &&
-	    strcmp(entry->name, "/anon_hugepage (deleted)") == 0)
+	if (is_anonymous_hugetlb(entry))
 		return MAPPING_ANONYMOUS;
 	/* The kernel lets nobody truncate a running executable. */
 	if (entry->inode == maps->program_inode && range_contains(maps->program_data, entry->range))
 		return MAPPING_PROGRAM;
 	return MAPPING_SHARED;
+}
+
+static struct mapping describe(const struct maps *maps, const struct maps_entry *entry)
+{
+	return (struct mapping){
+		.range = entry->range,
+		.page_size = MAX(entry->page_size, page_size()),
+		.kind = classify(maps, entry),
+	};
 }
 
 int maps_find(struct maps *maps, uintptr_t addr, struct mapping *mapping)
@@ -163,14 +187,9 @@ int maps_find(struct maps *maps, uintptr_t addr, struct mapping *mapping)
 	if (maps->fd < 0)
 		return -EBADF;
 	err = maps->can_query ? query(maps, addr, &entry) : parse(maps, addr, &entry);
-	if (err)
-		return err;
-	*mapping = (struct mapping){
-		.range = entry.range,
-		.page_size = MAX(entry.page_size, page_size()),
-		.kind = classify(maps, &entry),
-	};
-	return 0;
+	if (!err)
+		*mapping = describe(maps, &entry);
+	return err;
 }
 
 void mapping_widen(const struct mapping *mapping, struct range *range)
@@ -181,25 +200,37 @@ void mapping_widen(const struct mapping *mapping, struct range *range)
 		range->end = align_up(range->end, mapping->page_size);
 }
 
+static bool find_page_size(struct maps *maps, uintptr_t addr, struct mapping *mapping)
+{
+	struct maps_entry entry;
+
+	if (!maps->can_query) {
+		if (!is_in_hugetlb(addr))
+			return false;
+		if (recall_file(maps, addr, &entry)) {
+			*mapping = describe(maps, &entry);
+			return true;
+		}
+	}
+	return !maps_find(maps, addr, mapping);
+}
+
 void maps_widen(struct maps *maps, struct range *range)
 {
-	const uintptr_t ends[] = { range->start, range->end - page_size_native() };
-	struct mapping mapping = { .range = { 0, 0 } };
+	uintptr_t first = range->start, last = range->end - page_size_native();
+	struct mapping mapping = { .range = { first, first + 1 } };
 
-	for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
-		if (i && (ends[i] == ends[0] || range_has(mapping.range, ends[i])))
-			break;
-		if ((maps->can_query || is_in_hugetlb(ends[i])) &&
-		    !maps_find(maps, ends[i], &mapping))
-			mapping_widen(&mapping, range);
-	}
+	if (find_page_size(maps, first, &mapping))
+		mapping_widen(&mapping, range);
+	if (!range_has(mapping.range, last) && find_page_size(maps, last, &mapping))
+		mapping_widen(&mapping, range);
 }
 
 void maps_open(struct maps *maps)
 {
 	struct maps_entry entry;
 
-	maps->fd = descriptor_open(open("/proc/self/maps", O_RDONLY | O_CLOEXEC));
+	maps->fd = descriptor_open_path("/proc/self/maps");
 	maps->can_query = maps->fd >= 0 && !query(maps, (uintptr_t)maps, &entry);
 	maps->program_data = program_data();
 	maps->program_inode = program_inode();

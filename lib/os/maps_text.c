@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -75,7 +74,7 @@ int maps_text_read(int fd, maps_visitor *visit, void *context)
 
 int maps_text_read_smaps(maps_visitor *visit, void *context)
 {
-	int fd = descriptor_open(open("/proc/self/smaps", O_RDONLY | O_CLOEXEC));
+	int fd = descriptor_open_path("/proc/self/smaps");
 	int result;
 
 	if (fd < 0)

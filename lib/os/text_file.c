@@ -1,12 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "os/descriptor.h"
 #include "os/text_file.h"
@@ -21,12 +18,11 @@ int text_fd_lines(int fd, line_visitor *visit, void *context)
 	off_t offset = 0;
 
 	for (;;) {
-		ssize_t got =
-			TEMP_FAILURE_RETRY(pread(fd, buffer + filled, LINE_SIZE - filled, offset));
+		ssize_t got = descriptor_read_at(fd, buffer + filled, LINE_SIZE - filled, offset);
 		char *line = buffer, *end, *newline;
 
 		if (got <= 0)
-			return got ? -errno : 0;
+			return (int)got;
 		offset += got;
 		end = buffer + filled + got;
 		for (; (newline = memchr(line, '\n', end - line)); line = newline + 1) {
@@ -49,7 +45,7 @@ int text_fd_lines(int fd, line_visitor *visit, void *context)
 
 int text_file_lines(const char *path, line_visitor *visit, void *context)
 {
-	int fd = descriptor_open(open(path, O_RDONLY | O_CLOEXEC));
+	int fd = descriptor_open_path(path);
 	int result;
 
 	if (fd < 0)

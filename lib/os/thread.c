@@ -4,6 +4,9 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "os/base.h"
 #include "os/memory.h"
@@ -36,32 +39,51 @@ static int map_stack(struct thread *thread, pthread_attr_t *attr)
 	return pthread_attr_setstack(attr, thread->mapping + guard, size);
 }
 
+static void *run_named(void *argument)
+{
+	const struct thread *thread = argument;
+
+	prctl(PR_SET_NAME, thread->name);
+	return thread->run(thread->argument);
+}
+
 int thread_start(struct thread *thread, const char *name, void *(*run)(void *), void *argument)
 {
 	pthread_attr_t attr;
 	sigset_t all, before;
 	int err;
 
+	*thread = (struct thread){ .name = name, .run = run, .argument = argument };
 	pthread_attr_init(&attr);
 	err = map_stack(thread, &attr);
 	if (!err) {
 		sigfillset(&all);
 		pthread_sigmask(SIG_SETMASK, &all, &before);
-		err = pthread_create(&thread->id, &attr, run, argument);
+		err = pthread_create(&thread->id, &attr, run_named, thread);
 		pthread_sigmask(SIG_SETMASK, &before, NULL);
 	}
 	pthread_attr_destroy(&attr);
 	if (err)
 		unmap_stack(thread);
-	else
-		pthread_setname_np(thread->id, name);
 	return -err;
 }
 
 void thread_join(struct thread *thread)
 {
+	int before;
+
 	if (!thread->mapping)
 		return;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before);
 	pthread_join(thread->id, NULL);
+	pthread_setcancelstate(before, NULL);
 	unmap_stack(thread);
+}
+
+/* The kernel adds its timer slack, by default as much again. */
+void thread_nap(void)
+{
+	struct timespec pause = { .tv_nsec = 50000 };
+
+	syscall(SYS_nanosleep, &pause, NULL);
 }

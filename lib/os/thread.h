@@ -8,6 +8,9 @@
 #include <pthread.h>
 
 struct thread {
+	const char *name;
+	void *(*run)(void *argument);
+	void *argument;
 	pthread_t id;
 	char *mapping; /* NULL unless the thread has yet to be joined */
 	size_t size;
@@ -17,5 +20,8 @@ int thread_start(struct thread *thread, const char *name, void *(*run)(void *), 
 
 /* Does nothing for a thread that never started or was joined. */
 void thread_join(struct thread *thread);
+
+/* Sleeps for about 0.1 ms. Neither this nor thread_join() is a cancellation point. */
+void thread_nap(void);
 
 #endif
