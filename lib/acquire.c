@@ -45,13 +45,18 @@ static __attribute__((noinline, cold)) void catch_up(struct pindown_cache *cache
 	}
 }
 
+static inline bool has_news(struct pindown_cache *cache)
+{
+	return flight_is_up(cache->monitor.flight) || monitor_has_news(&cache->monitor);
+}
+
 static inline __attribute__((always_inline)) struct region *hit(struct pindown_cache *cache,
 								struct need need)
 {
 	struct region *region;
 	uint64_t cookie, state;
 
-	if (unlikely(flight_is_up(cache->monitor.flight) || monitor_has_news(&cache->monitor)))
+	if (unlikely(has_news(cache)))
 		catch_up(cache);
 
 	region = index_find(&cache->index, need);

@@ -73,54 +73,89 @@ static enum verdict publish(struct pindown_cache *cache, struct region *region,
 	return VERDICT_WATCHED;
 }
 
-int miss(struct pindown_cache *cache, const struct pindown_request *request, struct range pages,
-	 enum verdict verdict, const struct pindown_region **out)
+/*
+ * Needs the lock, and drops it meanwhile. Registers a new region, and caches it or else says in
+ * *verdict why not.
+ */
+static int attempt(struct pindown_cache *cache, const struct pindown_request *request,
+		   struct range pages, enum verdict *verdict, struct region **out)
 {
-	struct watch_request watching = { .range = pages, .verdict = verdict };
+	struct watch_request watching = { .range = pages, .verdict = *verdict };
 	struct need need = { pages.start, range_length(pages), request->access };
 	struct region *region = region_new(cache, 0);
+	bool is_watched;
 	int err;
 
 	if (!region) {
 		cache_log(cache, INFO, "no room for another region, with %" PRIu64 " registered",
 			  cache->stats.regions);
-		cache_unlock(cache);
 		return -ENOMEM;
 	}
 	watching.slot = cookie_slot(region_cookie(region));
 	watch(cache, &watching);
+	is_watched = watching.verdict == VERDICT_WATCHED;
 	/* A miss for rights asks for the union, so that two kinds of use settle on one region. */
-	if (watching.verdict == VERDICT_WATCHED)
+	if (is_watched)
 		need.access |= index_rights_over(&cache->index, need);
 	region_describe(region, watching.range, need.access);
 	evict_for(cache, 1, region->public.length);
 	region_count(cache, region);
+
 	cache_unlock(cache);
-
 	err = register_region(cache, region, request->access, request->argument);
-
 	cache_lock(cache);
-	if (err) {
-		if (watching.verdict == VERDICT_WATCHED)
-			monitor_unwatch(&cache->monitor, watching.cookie);
+
+	if (!err) {
+		cache->stats.peak_bytes = MAX(cache->stats.peak_bytes, cache->stats.bytes);
+		*verdict = is_watched ? publish(cache, region, &watching) : watching.verdict;
+		*out = region;
+	}
+	if (is_watched && (err || *verdict != VERDICT_WATCHED))
+		monitor_unwatch(&cache->monitor, watching.cookie);
+	if (err)
 		region_abandon(cache, region);
-		goto unlock;
+	else if (*verdict != VERDICT_WATCHED)
+		region_serve_once(cache, region);
+	return err;
+}
+
+/*
+ * Registering can itself raise a false alarm, and deregistering prepare the next one: verbs splits
+ * and merges the mapping when ibv_fork_init() is on. A second registration beside the first does
+ * neither. One race proves nothing, so this begins with the second.
+ */
+static bool deserves_second_attempt(const struct pindown_cache *cache, enum verdict verdict)
+{
+	return verdict == VERDICT_RACED && monitor_raises_false_alarms(&cache->monitor) &&
+	       cache->stats.uncached_raced;
+}
+
+int miss(struct pindown_cache *cache, const struct pindown_request *request, struct range pages,
+	 enum verdict verdict, const struct pindown_region **out)
+{
+	struct region *region, *first = NULL;
+	int err = attempt(cache, request, pages, &verdict, &region);
+
+	if (err) {
+		cache_unlock(cache);
+		return err;
+	}
+	if (deserves_second_attempt(cache, verdict)) {
+		struct region *raced = region;
+		enum verdict second = VERDICT_WATCHED;
+
+		if (!attempt(cache, request, pages, &second, &region)) {
+			first = raced;
+			verdict = second;
+		}
 	}
 	cache->stats.misses++;
-	cache->stats.peak_bytes = MAX(cache->stats.peak_bytes, cache->stats.bytes);
-	cache_trace(cache, "miss", watching.range);
-	verdict = watching.verdict;
-	if (verdict == VERDICT_WATCHED) {
-		verdict = publish(cache, region, &watching);
-		if (verdict != VERDICT_WATCHED)
-			monitor_unwatch(&cache->monitor, watching.cookie);
-	}
-	if (verdict != VERDICT_WATCHED) {
-		region_serve_once(cache, region);
-		count_uncached(cache, watching.range, verdict);
-	}
-	*out = &region->public;
-unlock:
+	cache_trace(cache, "miss", region_range(region));
+	if (verdict != VERDICT_WATCHED)
+		count_uncached(cache, region_range(region), verdict);
 	cache_unlock(cache);
-	return err;
+	if (first)
+		pindown_release(cache, &first->public);
+	*out = &region->public;
+	return 0;
 }

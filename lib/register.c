@@ -49,20 +49,25 @@ static bool make_room(struct pindown_cache *cache, struct retry *retry)
 	return false;
 }
 
-/* Says once if the lock limit is the cause. It may be shared: io_uring counts by user. */
+/*
+ * Says once if the lock limit is the cause, or if no table of the backend's can be: io_uring counts
+ * the limit by user, so other processes may have used it up.
+ */
 static void explain_refusal(struct pindown_cache *cache, size_t length)
 {
 	uint64_t limit = budget_lock_limit(), kernel_count, pinned;
-	bool is_first;
+	bool is_alone, is_first;
 
 	if (limit == UINT64_MAX)
 		return;
 	kernel_count = budget_pinned();
 	cache_lock(cache);
 	pinned = cache->stats.bytes + cache->stats.owned_bytes - length;
+	is_alone = !pinned;
 	cache_unlock(cache);
 	pinned = MAX(pinned, kernel_count);
-	is_first = pinned + length > limit && !atomic_exchange(&cache->has_blamed_lock_limit, true);
+	is_first = (is_alone || pinned + length > limit) &&
+		   !atomic_exchange(&cache->has_blamed_lock_limit, true);
 	log_at(&cache->options, is_first ? PINDOWN_LOG_WARNING : PINDOWN_LOG_INFO,
 	       "cannot register %zu KiB with %" PRIu64 " KiB pinned: the lock limit of %" PRIu64
 	       " KiB %s the cause; raise it with 'ulimit -l', memlock in "

@@ -146,6 +146,11 @@ const char *monitor_name(const struct monitor *monitor)
 	return monitor->ops->name;
 }
 
+bool monitor_raises_false_alarms(const struct monitor *monitor)
+{
+	return monitor->ops == &monitor_kernel;
+}
+
 uint64_t monitor_take_news(struct monitor *monitor)
 {
 	uint64_t counter = atomic_load(&monitor->current->marks->counter);

@@ -117,6 +117,9 @@ int monitor_open(struct monitor *monitor, enum pindown_monitor kind,
 void monitor_close(struct monitor *monitor);
 const char *monitor_name(const struct monitor *monitor);
 
+/* Whether a watch can fire although its pages stay. */
+bool monitor_raises_false_alarms(const struct monitor *monitor);
+
 /* Makes a new queue the current one. The old one and its watches go on until monitor_end(). */
 int monitor_reopen(struct monitor *monitor, uint32_t depth);
 

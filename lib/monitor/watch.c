@@ -99,11 +99,12 @@ void monitor_unwatch(struct monitor *monitor, uint64_t cookie)
 
 	if (!queue->is_open || !watch)
 		return;
+	/* The mark first: a hit may be under way, and outside the table no event would clear it. */
+	monitor->ops->queue->unwatch(queue, cookie);
 	pthread_mutex_lock(&monitor->lock);
 	if (watch->cookie == cookie)
 		leave(queue, watch);
 	pthread_mutex_unlock(&monitor->lock);
-	monitor->ops->queue->unwatch(queue, cookie);
 }
 
 void monitor_commit(struct monitor *monitor)
