@@ -146,6 +146,20 @@ static void export_option(int index, const char *value, bool profile)
 	export(profile ? option->variable : parameter, "%s", value);
 }
 
+static void export_min_size(const char *value, bool profile)
+{
+	struct pindown_options trial = { .size = sizeof(trial), .log = stay_silent };
+
+	if (!profile)
+		job_fail(JOB_REFUSED, "--min-size is for --profile only");
+	/* Sizes are written as for max_bytes. A blank one means the profiler's default. */
+	if (value[strspn(value, " \t")] && (pindown_options_set(&trial, "max_bytes", value) ||
+					    trial.max_bytes == PINDOWN_UNLIMITED))
+		job_fail(JOB_REFUSED, "--min-size cannot be '%s'; it takes a size such as 12K",
+			 value);
+	export("PINDOWN_PROFILE_MIN_SIZE", "%s", value);
+}
+
 char **flags_apply(int argc, char **argv, bool *profile)
 {
 	struct request request = { 0 };
@@ -156,10 +170,8 @@ char **flags_apply(int argc, char **argv, bool *profile)
 	for (int i = 0; i < option_count; i++)
 		if (request.values[i])
 			export_option(i, request.values[i], request.profile);
-	if (request.min_size && !request.profile)
-		job_fail(JOB_REFUSED, "--min-size is for --profile only");
 	if (request.min_size)
-		export("PINDOWN_PROFILE_MIN_SIZE", "%s", request.min_size);
+		export_min_size(request.min_size, request.profile);
 	if (optind == argc)
 		job_fail(JOB_REFUSED, "no program to run; see pindown-run --help");
 

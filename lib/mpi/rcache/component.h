@@ -26,7 +26,7 @@ struct module {
 	bool stats;
 	atomic_bool abandoned; /* finalized with registrations held: the BTL is gone */
 	bool opening;
-	char warning[1024]; /* the last one logged while opening */
+	char complaint[1024]; /* the last warning or error while opening */
 };
 
 static inline struct module *module_of(mca_rcache_base_module_t *rcache)

@@ -16,18 +16,18 @@ static void say(const struct module *module, const char *message)
 	job_say("rank %ld, %s: %s", job_rank(), module->btl.cache_name, message);
 }
 
-/* The last warning of an open is kept back, since it may be the one about the monitor. */
+/* The last complaint of an open is kept back: every rank has the same, and one should say it. */
 static void log_message(void *context, enum pindown_log_level level, const char *message)
 {
 	struct module *module = context;
 
-	if (!module->opening || level != PINDOWN_LOG_WARNING) {
+	if (!module->opening || level > PINDOWN_LOG_WARNING) {
 		say(module, message);
 		return;
 	}
-	if (*module->warning)
-		say(module, module->warning);
-	snprintf(module->warning, sizeof(module->warning), "%s", message);
+	if (*module->complaint)
+		say(module, module->complaint);
+	snprintf(module->complaint, sizeof(module->complaint), "%s", message);
 }
 
 static bool is_uncached(const struct module *module)
@@ -35,7 +35,7 @@ static bool is_uncached(const struct module *module)
 	return !strcmp(pindown_monitor_name(module->cache), "none");
 }
 
-static int open_cache(struct module *module, struct pindown_options *options)
+static void open_cache(struct module *module, struct pindown_options *options)
 {
 	struct pindown_backend backend;
 	int err;
@@ -48,15 +48,20 @@ static int open_cache(struct module *module, struct pindown_options *options)
 	err = pindown_open(&backend, options, &module->cache);
 	module->opening = false;
 
-	if (!*module->warning)
-		return err;
+	/* Without a cache, a BTL crashes or silently hands its traffic to a slower one. */
+	if (err)
+		job_fail(JOB_REFUSED, "%s: cannot open a cache for %s: %s",
+			 opal_process_info.nodename, module->btl.cache_name,
+			 *module->complaint ? module->complaint : strerror(-err));
+	if (!*module->complaint)
+		return;
+
 	/* Which monitors work is a property of the node, so one rank speaks for it. */
-	if (err || options->monitor != PINDOWN_MONITOR_AUTO || !is_uncached(module))
-		say(module, module->warning);
+	if (options->monitor != PINDOWN_MONITOR_AUTO || !is_uncached(module))
+		say(module, module->complaint);
 	else if (job_local_rank() == 0)
-		job_say("%s: %s; the MCA parameter rcache_pindown_monitor=announced goes back to Open MPI's own hooks",
-			opal_process_info.nodename, module->warning);
-	return err;
+		job_say("%s: %s; or set the MCA parameter rcache_pindown_monitor=announced to go back to Open MPI's own hooks",
+			opal_process_info.nodename, module->complaint);
 }
 
 /* A BTL that was told to expect one thread must not be called from ours. */
@@ -115,7 +120,6 @@ mca_rcache_base_module_t *module_open(const mca_rcache_base_resources_t *btl,
 				      struct pindown_options options)
 {
 	struct module *module;
-	int err;
 
 	if (!btl || btl->sizeof_reg < sizeof(mca_rcache_base_registration_t))
 		return NULL;
@@ -135,13 +139,8 @@ mca_rcache_base_module_t *module_open(const mca_rcache_base_resources_t *btl,
 		return NULL;
 	}
 
-	/* Without a cache, a BTL crashes or silently hands its traffic to a slower one. */
 	restrict_drain(&options);
-	err = open_cache(module, &options);
-	if (err)
-		job_fail(JOB_REFUSED, "cannot open a cache for %s: %s", module->btl.cache_name,
-			 strerror(-err));
-
+	open_cache(module, &options);
 	if (opal_leave_pinned == -1 && !is_uncached(module))
 		opal_leave_pinned = !opal_leave_pinned_pipeline;
 	modules_add(module);

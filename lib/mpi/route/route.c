@@ -139,9 +139,10 @@ int opal_init_util(int *argc, char ***argv)
 	return next(argc, argv);
 }
 
+/* Not find_symbol(): at exit, a dlopen() would run the constructors of finished libraries again. */
 static bool mpi_was_initialized(void)
 {
-	int (*initialized)(int *) = find_symbol("PMPI_Initialized");
+	int (*initialized)(int *) = dlsym(RTLD_DEFAULT, "PMPI_Initialized");
 	int flag = 0;
 
 	return initialized && !initialized(&flag) && flag;
