@@ -40,6 +40,7 @@ AC_CONFIG_FILES([lib/backend/Makefile lib/backend/pindown-uring.pc lib/backend/p
 
 AC_CONFIG_FILES([lib/mpi/Makefile])
 AC_CONFIG_FILES([lib/mpi/rcache/Makefile lib/mpi/route/Makefile tools/run/Makefile])
+AC_CONFIG_FILES([test/ompi/Makefile])
 
 AC_CONFIG_FILES([tools/Makefile])
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-SUBDIRS = . backend kernel stress
+SUBDIRS = . backend kernel stress ompi
 
 EXTRA_DIST = lanes
 check_LTLIBRARIES =

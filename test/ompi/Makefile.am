@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Programs for the lanes ompi and guest-openib, and for check-uct.
+EXTRA_DIST = check-uct jobs.bash openib-checks.sh provide.bash
+
+AM_CPPFLAGS = @AM_CPPFLAGS@ -I$(top_srcdir)/test $(MPI_CFLAGS:-I%=-isystem %) $(CHECK_CFLAGS)
+AM_LDFLAGS = -no-install
+
+if HAVE_RCACHE
+if HAVE_CHECK
+if HAVE_URING
+check_PROGRAMS = interface no-userfaultfd other-mpi plug-in traffic
+check_LTLIBRARIES = traffic.la
+
+interface_SOURCES = interface.c counter.c counter.h fake-btl.c fake-btl.h
+interface_LDADD = ../libsupport.la $(MPI_LIBS) -lopen-pal $(CHECK_LIBS)
+no_userfaultfd_LDADD = ../libsupport.la
+other_mpi_LDFLAGS = $(AM_LDFLAGS) -export-dynamic
+plug_in_LDADD = -ldl
+traffic_SOURCES = traffic.c counter.c counter.h
+traffic_LDADD = $(MPI_LIBS) -ldl
+
+traffic_la_SOURCES = $(traffic_SOURCES)
+traffic_la_CFLAGS = $(AM_CFLAGS)
+traffic_la_LIBADD = $(traffic_LDADD)
+traffic_la_LDFLAGS = -module -avoid-version -shared -rpath $(abs_builddir)
+endif
+endif
+endif

@@ -1,0 +1,21 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+#
+# Runs in the guest: Open MPI 4.1's openib BTL over Soft-RoCE. $1 holds mca_btl_openib.so.
+
+# shellcheck source=test/ompi/jobs.bash
+. "$(dirname "$0")/jobs.bash"
+
+OPENIB=(--mca mca_base_component_path "$1:SYSTEM_DEFAULT" --mca pml ob1 --mca btl 'openib,self'
+	--mca btl_openib_cpc_include rdmacm --mca btl_openib_receive_queues 'P,65536,64,48,16'
+	--mca btl_openib_warn_no_device_params_found 0 --mca mpi_leave_pinned 1)
+
+netpipe() {
+	job netpipe "${OPENIB[@]}" "$RUN" --stats NPopenmpi -i -n 2 -u 1048576 -o "$OUTPUT/np.out"
+	says 0 'Integrity check failed|no BTL used'
+	grep -E '^ *[0-9]+: +7[0-9]{5} bytes .*Integrity check passed' "$LOG"
+	says 2 'rank [01], verbs\..* [1-9][0-9]* hits'
+}
+
+check_remaps "${OPENIB[@]}"
+check "NetPIPE's integrity mode" netpipe

@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# shellcheck shell=bash
+#
+# Parts of Open MPI that the tests need and Debian does not install. They come from the archive that
+# this system uses, and are kept beside the guest's kernels.
+
+OMPI_DIR=${GUEST_DIR:-$SRC/build/guest}/open-mpi
+
+# private_apt TYPES SUITE
+# Makes package lists in the current directory, and sets APT to an apt-get that uses them.
+private_apt() {
+	local archive type
+
+	mkdir -p apt/lists/partial apt/none
+	APT=(apt-get -qq -o "Dir::State::Lists=$PWD/apt/lists" -o "Dir::Cache=$PWD/apt"
+		-o Acquire::Languages=none -o APT::Sandbox::User="$(id -un)")
+	archive=$(debian_archive apt-get)
+	if [[ -z $archive ]]; then
+		"${APT[@]}" update || true
+		archive=$(debian_archive "${APT[@]}")
+	fi
+	if [[ -z $archive ]]; then
+		echo "apt knows no Debian archive"
+		exit 77
+	fi
+
+	for type in $1; do
+		echo "$type [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $archive $2 main"
+	done >apt/sources.list
+	APT+=(-o "Dir::Etc::SourceList=$PWD/apt/sources.list" -o "Dir::Etc::SourceParts=$PWD/apt/none")
+	"${APT[@]}" update
+}
+
+debian_archive() {
+	# shellcheck disable=SC2016 # apt expands it
+	"$@" indextargets --format '$(REPO_URI)' 'Label: Debian' 'Identifier: Packages' | sed -n 1p
+}
+
+# unpack_source PATTERN...
+unpack_source() {
+	"${APT[@]}" source --download-only openmpi
+	tar -xf openmpi_*.orig.tar.* --strip-components=1 --wildcards "$@"
+}
+
+# provide NAME FUNCTION
+# Runs the function, once, in a directory that then becomes $OMPI_DIR/NAME.
+provide() (
+	set -e
+	[[ ! -d $OMPI_DIR/$1 ]] || return 0
+	rm -rf "$OMPI_DIR/$1.part"
+	mkdir -p "$OMPI_DIR/$1.part"
+	cd "$OMPI_DIR/$1.part"
+	"$2"
+	rm -rf apt openmpi_* ./*.deb
+	mv "$PWD" "$OMPI_DIR/$1"
+)
+
+# Debian's openib BTL lacks the rdmacm connection manager, the only one that works on Soft-RoCE.
+# This is the same source with that part switched on.
+build_openib() {
+	local btl=opal/mca/btl/openib flags
+
+	# shellcheck source=/dev/null
+	private_apt deb-src "$(. /etc/os-release && echo "$VERSION_CODENAME")"
+	unpack_source "*/$btl" '*/opal/mca/common/verbs' '*/opal/mca/timer/linux' \
+		'*/opal/mca/common/cuda' '*/opal/include/opal_stdint.h'
+	cat >with-rdmacm.h <<-EOF
+		#include <opal_config.h>
+		#undef OPAL_HAVE_RDMACM
+		#define OPAL_HAVE_RDMACM 1
+		#define BTL_OPENIB_RDMACM_IB_ADDR 0
+	EOF
+	flex -Pbtl_openib_ini_yy -o $btl/btl_openib_lex.c $btl/btl_openib_lex.l
+	read -ra flags <<<"$(pkg-config --cflags ompi-c) $(pkg-config --libs-only-L ompi-c)"
+	mkdir components
+	cc -shared -fPIC -O1 -w -include with-rdmacm.h -I. -I$btl "${flags[@]}" $btl/*.c \
+		$btl/connect/*_{base,empty,rdmacm,udcm}.c -o components/mca_btl_openib.so \
+		-lopen-pal -lmca_common_verbs -lrdmacm -libverbs -lhwloc -levent_core
+	rm -r opal
+}
+
+# conda-forge's Open MPI 5 has no development headers. Debian 13's are of the same release series,
+# but for one directory that only its source package has.
+fetch_headers_5() {
+	local threads=opal/mca/threads/pthreads
+
+	private_apt 'deb deb-src' trixie
+	"${APT[@]}" download libopenmpi-dev/trixie
+	dpkg-deb -x libopenmpi-dev_*.deb package
+	mv package/usr/lib/*/openmpi/include include
+	unpack_source "*/$threads/*.h"
+	mkdir -p include/openmpi/$threads
+	cp $threads/*.h include/openmpi/$threads
+	rm -r package opal
+}
