@@ -122,11 +122,11 @@ size_t memory_in_use(const char *field);
 
 /* pins.c */
 
-/* What stands behind the cache: callbacks that only count, or real pins that can also send. */
+/* What stands behind the cache: callbacks that only count, or real pins that can also move data. */
 struct pins {
 	struct peer_backend backend;
-	/* Moves the bytes out through the registration, and waits until they have arrived. */
-	void (*send)(void *handle, char *addr, size_t length);
+	/* Moves the bytes through the registration, and waits until they have arrived. */
+	void (*transfer)(void *handle, char *addr, size_t length);
 };
 
 #define LARGEST_MESSAGE (4 * MIB)
@@ -142,7 +142,7 @@ extern struct counts counts;
 /* kind is "count", "uring" or "verbs". Gives the backend for the peer, which keeps the counts. */
 const struct peer_backend *open_pins(const char *kind);
 
-/* Acquires, sends and releases. */
+/* Acquires, transfers and releases. */
 void send_message(struct peer *peer, char *addr, size_t length);
 
 /* Fails unless there have been exactly so many registrations since counts.regs was before. */

@@ -76,5 +76,6 @@ int main(int argc, char **argv)
 		skip("the cache does not open on this machine");
 	must(err, "opening the cache");
 	workload->run(peer);
+	peer_close(peer);
 	return 0;
 }

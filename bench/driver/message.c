@@ -29,6 +29,7 @@ static size_t greatest_common_divisor(size_t a, size_t b)
 static void send_periods(void *state, size_t count)
 {
 	const struct stream *stream = state;
+	size_t before = counts.regs;
 
 	for (size_t i = 0; i < count * stream->period; i++) {
 		if (i * stream->fresh % stream->period < stream->fresh) {
@@ -40,6 +41,7 @@ static void send_periods(void *state, size_t count)
 			send_message(stream->peer, stream->kept, stream->size);
 		}
 	}
+	expect_regs(before, count * (is_caching() ? stream->fresh : stream->period), "messages");
 }
 
 /*
@@ -51,7 +53,7 @@ WORKLOAD(message)
 	struct stream stream = { .peer = peer };
 
 	while (next_sample()) {
-		size_t reuse = parameter("reuse", 100), divisor, before;
+		size_t reuse = parameter("reuse", 100), divisor;
 
 		stream.size = positive_parameter("size", 4 * KIB);
 		if (reuse > 100 || stream.size > LARGEST_MESSAGE)
@@ -64,11 +66,6 @@ WORKLOAD(message)
 			send_message(peer, stream.kept, stream.size);
 
 		report("ns", time_operations(send_periods, &stream) / (double)stream.period);
-
-		/* Outside the clock, one more period must register just what it should. */
-		before = counts.regs;
-		send_periods(&stream, 1);
-		expect_regs(before, is_caching() ? stream.fresh : stream.period, "messages");
 		unmap_buffer(peer, stream.kept, stream.size);
 	}
 }

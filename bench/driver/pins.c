@@ -49,7 +49,7 @@ const struct peer_backend *open_pins(const char *kind)
 	if (!strcmp(kind, "verbs"))
 		open_verbs_pins(&pins);
 #endif
-	if (!pins.send && strcmp(kind, "count") != 0)
+	if (!pins.transfer && strcmp(kind, "count") != 0)
 		skip("this build has no %s backend", kind);
 	return &counting;
 }
@@ -58,10 +58,10 @@ void send_message(struct peer *peer, char *addr, size_t length)
 {
 	struct peer_region *region;
 
-	if (!pins.send)
-		fail("sending needs pins=uring or pins=verbs");
+	if (!pins.transfer)
+		fail("a message needs pins=uring or pins=verbs");
 	must(peer_acquire(peer, addr, length, &region), "acquire");
-	pins.send(peer_handle(region), addr, length);
+	pins.transfer(peer_handle(region), addr, length);
 	peer_release(peer, region);
 }
 

@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
-/* Real pins on any machine: fixed buffers of an io_uring, which send by writing to a memfd. */
+/*
+ * Real pins on any machine: fixed buffers of an io_uring. The transfer is a read from /dev/zero,
+ * which the kernel does at once. It hands a file's I/O to a worker, whose wake-up dwarfs a pin.
+ */
 
 #include <errno.h>
+#include <fcntl.h>
 #include <liburing.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include <pindown/uring.h>
 
@@ -15,22 +18,24 @@
 
 static struct pindown_backend backend;
 static struct io_uring ring;
-static int sink;
+static int source;
 
-static void uring_send(void *handle, char *addr, size_t length)
+/* A read ends early when the scheduler wants the CPU. */
+static void uring_transfer(void *handle, char *addr, size_t length)
 {
-	struct io_uring_cqe *cqe;
-	int written;
+	int slot = pindown_uring_slot(&(struct pindown_region){ .handle = handle });
 
-	io_uring_prep_write_fixed(io_uring_get_sqe(&ring), sink, addr, length, 0,
-				  pindown_uring_slot(&(struct pindown_region){ .handle = handle }));
-	must(io_uring_submit(&ring), "io_uring_submit");
-	must(io_uring_wait_cqe(&ring, &cqe), "io_uring_wait_cqe");
-	written = cqe->res;
-	io_uring_cqe_seen(&ring, cqe);
-	must(written, "writing from a fixed buffer");
-	if ((size_t)written != length)
-		fail("wrote %d bytes of %zu", written, length);
+	for (size_t done = 0; done < length;) {
+		struct io_uring_cqe *cqe;
+
+		io_uring_prep_read_fixed(io_uring_get_sqe(&ring), source, addr + done,
+					 length - done, 0, slot);
+		must(io_uring_submit(&ring), "io_uring_submit");
+		must(io_uring_wait_cqe(&ring, &cqe), "io_uring_wait_cqe");
+		must(cqe->res ? cqe->res : -ENODATA, "reading into a fixed buffer");
+		done += (size_t)cqe->res;
+		io_uring_cqe_seen(&ring, cqe);
+	}
 }
 
 void open_uring_pins(struct pins *pins)
@@ -42,8 +47,8 @@ void open_uring_pins(struct pins *pins)
 					    sizeof(backend));
 	if (err)
 		skip("io_uring is not available: %s", strerror(-err));
-	sink = memfd_create("sink", MFD_CLOEXEC);
-	if (sink < 0)
-		must(-errno, "memfd_create");
-	*pins = (struct pins){ wrap_backend(&backend), uring_send };
+	source = open("/dev/zero", O_RDONLY | O_CLOEXEC);
+	if (source < 0)
+		must(-errno, "/dev/zero");
+	*pins = (struct pins){ wrap_backend(&backend), uring_transfer };
 }

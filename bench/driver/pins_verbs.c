@@ -27,7 +27,7 @@ static void *made(void *object, const char *what)
 	return object;
 }
 
-static void verbs_send(void *handle, char *addr, size_t length)
+static void verbs_transfer(void *handle, char *addr, size_t length)
 {
 	struct ibv_sge piece = {
 		.addr = (uintptr_t)addr,
@@ -116,5 +116,5 @@ void open_verbs_pins(struct pins *pins)
 		    "ibv_reg_mr");
 
 	must(pindown_verbs_backend(pd, &backend, sizeof(backend)), "pindown_verbs_backend");
-	*pins = (struct pins){ wrap_backend(&backend), verbs_send };
+	*pins = (struct pins){ wrap_backend(&backend), verbs_transfer };
 }

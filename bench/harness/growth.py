@@ -17,6 +17,7 @@ COUNTS = {
     "regions": [10, 100, 1000, 10_000, 100_000, 1_000_000],
     "mappings": [100, 1000, 10_000, 50_000],
 }
+NO_QUERY = f"{UFFD}, no query"
 ONE_EVENT = "queue_depth=1,queue_depth_max=1"
 
 
@@ -36,7 +37,7 @@ def rebuilding(field: Field) -> list[Contestant]:
 
 
 def querying(field: Field) -> list[Contestant]:
-    return [field.uffd, field.uffd.but(f"{UFFD}, no query", query=0), *field.kernel, *field.ucx]
+    return [field.uffd, field.uffd.but(NO_QUERY, query=0), *field.kernel, *field.ucx]
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Series:
         }
 
     def panel(self, session: Session) -> Panel:
-        return Panel(self.title, self.over, "ns", self.curves(session), self.ticks(session))
+        return Panel(self.title, self.over, self.curves(session), self.ticks(session))
 
 
 REBUILD = Series("grow-rebuild", "rebuild, per region", "rebuild", rebuilding)
@@ -95,6 +96,11 @@ SERIES = [
 # fmt: on
 
 
+def has_target(series: Series, label: str) -> bool:
+    """Without the query, only reading /proc/self/maps up to a new mapping tells its bounds."""
+    return label.startswith("pindown") and (series.name, label) != ("grow-fresh", NO_QUERY)
+
+
 def slopes(session: Session, chosen: Sequence[Series]) -> Table:
     table = [["cost", "cache", "over", "first, ns", "last, ns", "growth", "logarithm's", "result"]]
     for series in chosen:
@@ -107,7 +113,7 @@ def slopes(session: Session, chosen: Sequence[Series]) -> Table:
                 [series.title, label, f"{first:,} to {last:,} {series.over}"]
                 + [median_text(series.values(session, label, count)) for count in (first, last)]
                 + [number(growth), number(allowed)]
-                + [verdict(growth <= allowed) if label.startswith("pindown") else ""]
+                + [verdict(growth <= allowed) if has_target(series, label) else ""]
             )
     return Table("growth", "Growth", table)
 
@@ -133,9 +139,9 @@ def bystander_panel(session: Session) -> Panel:
     curves = {
         c.label: REBUILD.curve(session, c.label, "worst_ns") for c in rebuilding(session.field)
     }
-    curves["uffd, no rebuild"] = REBUILD.curve(session, UFFD, "control_ns")
+    curves[f"{UFFD}, no rebuild"] = REBUILD.curve(session, UFFD, "control_ns")
     title = "worst hit on another thread during a rebuild"
-    return Panel(title, "regions", "ns", curves, REBUILD.ticks(session))
+    return Panel(title, "regions", curves, REBUILD.ticks(session))
 
 
 def present(session: Session, names: Sequence[str]) -> list[Table]:

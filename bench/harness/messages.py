@@ -68,24 +68,23 @@ class Messages:
         sizes = self.grid(session)[0]
         curves = {
             label: {
-                size: figure_of([ns / 1000 for ns in values])
+                size: figure_of(values)
                 for size in sizes
                 if (values := self.values(session, label, size, reuse))
             }
             for label in (*self.labels(session), NO_CACHE)
         }
         ticks = {size: size_text(size) for size in sizes}
-        return Panel(f"{self.title}, {reuse}% reused", "size", "µs per message", curves, ticks)
+        return Panel(f"{self.title}, {reuse}% reused", "message size", curves, ticks)
 
     def reuse_panel(self, session: Session, size: int) -> Panel:
         return Panel(
             f"{self.title}, {size_text(size)}",
             "buffers reused",
-            "time over no cache’s",
             {label: self.ratios(session, label, size) for label in self.labels(session)},
             {reuse: f"{reuse}%" for reuse in range(0, 101, 25)},
             log_x=False,
-            level=1,
+            ratio_to=NO_CACHE,
         )
 
     def present(self, session: Session) -> Table:

@@ -25,6 +25,7 @@ ENVIRONMENT = {
     "FI_NET_IFACE": "lo",
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",  # the two CPUs may be threads of one core
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "ofi,self",
     "OMPI_MCA_btl_ofi_mode": "2",
@@ -84,15 +85,15 @@ def present(session: Session) -> Table:
         if ours and stock:
             ratios[size] = ratio_of(ours, stock)
             for label, values in (OURS, ours), (STOCK, stock):
-                times[label][size] = figure_of([ns / 1000 for ns in values])
+                times[label][size] = figure_of(values)
             rows.append(
                 [size_text(size), median_text(ours, 1000), median_text(stock, 1000)]
                 + [figure_text(ratios[size])]
             )
     ticks = {size: size_text(size) for size in ratios}
     panels = [
-        Panel("NetPIPE, ofi BTL on loopback", "size", "µs one way", times, ticks),
-        Panel("the ratio", "size", "time over stock grdma’s", {OURS: ratios}, ticks, level=1),
+        Panel("NetPIPE over the ofi BTL, one way", "message size", times, ticks),
+        Panel("the ratio", "message size", {OURS: ratios}, ticks, ratio_to=STOCK),
     ]
     draw(session, "netpipe", panels)
     return Table("netpipe", "NetPIPE over the ofi BTL, one way", rows)

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from .drivers import Failed
-from .session import Figure, Session, Table, figure_of, ratio_of
+from .session import Figure, Session, Table, figure_of, least, ratio_of
 
 ABSENT = "-"
 
@@ -84,14 +84,12 @@ def write_medians(session: Session) -> None:
         ["experiment", "point", "contestant", "metric", "samples"]
         + ["median", "lower_quartile", "upper_quartile", "ratio_to_ucx", "ratio_to_no_cache"]
     ]
-    figures = {key: figure_of(values) for key, values in session.samples.items()}
-    for key, figure in figures.items():
+    for key, values in session.samples.items():
         ratios = []
         for peers in session.field.ucx, [session.field.none]:
-            theirs = (figures.get(key._replace(contestant=peer.label)) for peer in peers)
-            best = min((other.median for other in theirs if other), default=0)
-            ratios.append(f"{figure.median / best:.4g}" if best else "")
-        rows.append([*key, len(session.samples[key]), *(f"{v:.6g}" for v in figure), *ratios])
+            best = least(session.samples.get(key._replace(contestant=p.label), []) for p in peers)
+            ratios.append(f"{ratio_of(values, best).median:.4g}" if best else "")
+        rows.append([*key, len(values), *(f"{v:.6g}" for v in figure_of(values)), *ratios])
     write_csv(session.output / "medians.csv", rows)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import statistics
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,9 +32,13 @@ def figure_of(values: Sequence[float]) -> Figure:
 
 
 def ratio_of(ours: Sequence[float], theirs: Sequence[float]) -> Figure:
-    """The ratio of the medians, with the quartiles of the ratios within each round."""
-    rounds = figure_of([a / b for a, b in zip(ours, theirs)])
-    return rounds._replace(median=statistics.median(ours) / statistics.median(theirs))
+    """Divides within each round, whose samples are neighbours in time, so that drift cancels."""
+    return figure_of([a / b for a, b in zip(ours, theirs)])
+
+
+def least(candidates: Iterable[list[float]]) -> list[float]:
+    """The samples with the lowest median, of those that were taken."""
+    return min(filter(None, candidates), key=statistics.median, default=[])
 
 
 class Key(NamedTuple):

@@ -3,13 +3,12 @@
 
 from __future__ import annotations
 
-import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from .drivers import Contestant, Field, Parameters
 from .report import ABSENT, figure_text, median_text, verdict, write_csv
-from .session import Experiment, Figure, Section, Session, Table, figure_of, ratio_of
+from .session import Experiment, Figure, Section, Session, Table, figure_of, least, ratio_of
 
 UFFD, UNFENCED, ANNOUNCED = "pindown uffd", "pindown unfenced", "pindown announced"
 UCX, NO_CACHE, IOCTL = "the faster UCX", "no cache", "the bare ioctl"
@@ -81,8 +80,7 @@ class Row:
     def values(self, session: Session, label: str) -> list[float]:
         if label != UCX:
             return session.values(self.name, label, metric=self.metric)
-        both = [self.values(session, peer.label) for peer in session.field.ucx]
-        return min(filter(None, both), key=statistics.median, default=[])
+        return least(self.values(session, peer.label) for peer in session.field.ucx)
 
     def outcome(self, session: Session, target: Target) -> Figure | None:
         ours = self.values(session, target.contestant)
@@ -98,7 +96,7 @@ ROWS = [
     Row("hit", "hit, one buffer", "hit", and_ioctl, [FAST_HIT, Target(UFFD, IOCTL, 1.1)]),
     Row("hit-1k", "hit among 1,000", "hit", caches, [FAST_HIT], {"regions": 1000}),
     Row("hit-100k", "hit among 100,000", "hit", but_grdma, [FAST_HIT], {"regions": 100_000}),
-    Row("hit-dense", "the same on alternate pages", "hit", but_grdma,
+    Row("hit-dense", "hit among 100,000 alternate pages", "hit", but_grdma,
         setup={"regions": 100_000, "spacing": 0}),
     Row("hit-inside", "hit on 64 KiB inside 1 GiB", "inside", caches,
         [Target(UNFENCED, UCX, 0.75)]),
@@ -117,9 +115,9 @@ ROWS = [
         [Target(UFFD, NO_CACHE, 1)]),
     Row("memory", "resident bytes per region", "memory", but_grdma, [Target(UFFD, UCX, 0.75)],
         metric="bytes"),
-    Row("memory-dense", "the same on alternate pages", "memory", but_grdma, setup={"spacing": 0},
+    Row("memory-dense", "resident bytes, alternate pages", "memory", but_grdma, setup={"spacing": 0},
         metric="bytes"),
-    Row("memory-10k", "the same with 10,000 regions", "memory", caches,
+    Row("memory-10k", "resident bytes, 10,000 regions", "memory", caches,
         setup={"regions": MOST_FOR_GRDMA}, metric="bytes"),
     Row("window", "sliding window, registered over asked", "window", everyone,
         [Target(UFFD, "", 1)], metric="times"),

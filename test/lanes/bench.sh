@@ -16,7 +16,7 @@ bench() {
 }
 
 # runs NAME FILE...
-# A run that had to leave something out is a skip, with the first reason.
+# Runs a section, which must leave these files. One that had to leave something out is a skip.
 runs() {
 	local file
 
@@ -40,6 +40,8 @@ check "growth" runs growth growth.csv bystander.csv regions.svg mappings.svg
 check "what an application feels" runs felt uring.csv uring.svg netpipe.svg churn.csv pages.csv
 check "a hit that registers fails its workload" \
 	fails_with "registrations, not 0" "$BUILD/bench/bench-none" hit ms=1
+check "a miss that is not kept fails its workload" \
+	fails_with "did not keep" "$BUILD/bench/bench-pindown" miss ms=1 options=monitor=none
 check "an abusive loop that does not overflow fails" \
 	fails_with "did not overflow" "$BUILD/bench/bench-pindown" abusive overflow=1 ms=1 \
 	options=monitor=announced
