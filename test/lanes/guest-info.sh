@@ -1,0 +1,48 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+#
+# pindown-info on a machine with the module, an RDMA device and huge pages. Only with --full.
+
+# shellcheck source=test/lanes/lane.bash
+. "$(dirname "$0")/lane.bash"
+
+INFO=$BUILD/tools/info/pindown-info
+
+# holds FILTER FLAG...
+holds() {
+	local filter=$1 json
+
+	shift
+	json=$("$INFO" --json "$@") || { echo "$json" && return 1; }
+	echo "$json"
+	jq -e "$filter" <<<"$json"
+}
+
+uffd_passes() {
+	PINDOWN_MONITOR=uffd holds '.monitor == "uffd" and .stale == 0 and .right == 13' --check
+}
+
+hidden_device_is_explained() {
+	rm /dev/infiniband/uverbs0
+	holds '.rdma_devices[0].problem | contains("/dev/infiniband/uverbs0")'
+}
+
+if [[ ${1:-} == --in-guest ]]; then
+	check "it prefers the module" holds '.monitor == "kernel" and .monitors[1].state == "available"'
+	check "it lists the device" holds '.rdma_devices == [{ name: "rxe0", problem: null,
+		ports: [{ number: 1, link_layer: "Ethernet", state: "ACTIVE" }] }]'
+	check "it counts huge pages" holds 'any(.page_sizes.hugetlb[]; .size == 2097152 and .total == 4)'
+	check "root may pass the lock limit" holds '.lock_limit.applies == false'
+	check "--check is right in every way under the module" \
+		holds '.monitor == "kernel" and (.ways | del(.shmdt) | all(.verdict == "right"))' --check
+	check "--check passes under uffd" uffd_passes
+	check "it says why a device cannot be opened" hidden_device_is_explained
+elif [[ $FULL ]]; then
+	need_packages jq
+	for kernel in 6.1 6.12; do
+		relay "$kernel" "$SRC/tools/guest" --kernel "$kernel" --hugepages 4 -- \
+			"$SRC/test/lanes/guest-info.sh" --in-guest
+	done
+else
+	skip "pindown-info in the guest" "only with --full"
+fi

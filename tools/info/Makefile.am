@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: BSD-3-Clause
+bin_PROGRAMS = pindown-info
+pindown_info_SOURCES = devices.c info.h json.c json.h main.c memory.c monitors.c options.c sysfs.c \
+	sysfs.h
+pindown_info_LDADD = $(top_builddir)/lib/libpindown.la
+
+if HAVE_URING
+pindown_info_SOURCES += check.c pins.c pins.h trial.c trial.h ways.c ways.h
+pindown_info_CFLAGS = $(AM_CFLAGS) $(URING_CFLAGS)
+pindown_info_LDADD += $(top_builddir)/lib/backend/libpindown-uring.la $(URING_LIBS)
+endif
