@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# MPI programs that test/lanes/profile.sh runs under the profiler. They do not link pindown.
+EXTRA_DIST = fortran.f90 hpccinf.txt
+check_PROGRAMS =
+
+if HAVE_MPI
+check_PROGRAMS += workload
+if HAVE_CHECK
+check_PROGRAMS += holds
+endif
+endif
+
+workload_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
+workload_LDADD = $(MPI_LIBS)
+
+holds_SOURCES = holds.c spy.c spy.h
+holds_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS) $(CHECK_CFLAGS)
+holds_LDFLAGS = -export-dynamic
+holds_LDADD = $(MPI_LIBS) $(CHECK_LIBS) -ldl
