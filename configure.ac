@@ -43,6 +43,7 @@ AC_CONFIG_FILES([lib/mpi/rcache/Makefile lib/mpi/route/Makefile tools/run/Makefi
 AC_CONFIG_FILES([test/ompi/Makefile])
 
 AC_CONFIG_FILES([tools/Makefile])
+AC_CONFIG_FILES([tools/info/Makefile man/Makefile lib/mpi/profile/Makefile test/profile/Makefile])
 
 AC_CONFIG_FILES([examples/Makefile test/backend/Makefile])
 

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
-SUBDIRS = . backend kernel stress ompi
+SUBDIRS = . backend kernel stress ompi profile
 
-EXTRA_DIST = lanes
+EXTRA_DIST = lanes docs
 check_LTLIBRARIES =
 check_PROGRAMS =
 TESTS =

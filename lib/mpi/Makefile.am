@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 if HAVE_MPI
-SUBDIRS = . route rcache
+SUBDIRS = . route rcache profile
 
 noinst_LTLIBRARIES = libjob.la
 libjob_la_SOURCES = job.c job.h
