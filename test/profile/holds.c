@@ -26,16 +26,28 @@
 
 static char out[SIZE], in[SIZE], other[SIZE];
 
-static void setup(void)
+static bool is_in_test;
+
+static void fill_buffers(void)
 {
 	memset(out, 'x', SIZE);
 	memset(in, 0, SIZE);
 	spy_witness = in;
 }
 
+/* A test that fails leaves messages behind, for which the next one could wait for ever. */
+static void setup(void)
+{
+	if (is_in_test)
+		MPI_Abort(MPI_COMM_WORLD, 1);
+	is_in_test = true;
+	fill_buffers();
+}
+
 static void teardown(void)
 {
 	ck_assert_msg(spy_reset(), "a buffer is still held");
+	is_in_test = false;
 }
 
 static void assert_held_around_message(const void *buf, unsigned int right)
@@ -108,6 +120,15 @@ START_TEST(sendrecv_holds_both)
 	OK(MPI_Sendrecv_replace(other, SIZE, MPI_BYTE, 0, 0, 0, 0, MPI_COMM_SELF,
 				MPI_STATUS_IGNORE));
 	ck_assert_int_eq(spy_on(other).acquires, spy_on(in).acquires + spy_on(out).acquires);
+
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+	MPI_Request requests[2];
+
+	OK(MPI_Isendrecv(out, SIZE, MPI_BYTE, 0, 0, MESSAGE(in, 0), &requests[0]));
+	OK(MPI_Isendrecv_replace(other, SIZE, MPI_BYTE, 0, 1, 0, 1, MPI_COMM_SELF, &requests[1]));
+	ck_assert(spy_holds(out) && spy_holds(in) && spy_holds(other));
+	OK(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE));
+#endif
 }
 
 enum { TEST, TESTALL, TESTANY, TESTSOME, GET_STATUS, WAIT, WAITALL, WAITANY, WAITSOME, WAYS };
@@ -159,7 +180,7 @@ START_TEST(held_until_complete)
 		OK(MPI_Recv_init(MESSAGE(in, 0), &requests[2]));
 
 	for (int round = 0; round < 2; round++) {
-		setup();
+		fill_buffers();
 		OK(persistent ? MPI_Startall(1, &requests[2]) :
 				MPI_Irecv(MESSAGE(in, 0), &requests[2]));
 		if (way < WAIT)
@@ -224,6 +245,30 @@ START_TEST(a_request_completed_unseen_is_released_when_its_handle_returns)
 	ck_assert(spy_holds(in));
 	OK(MPI_Cancel(&request));
 	OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
+}
+
+static MPI_Request intruder;
+
+static void intrude(void)
+{
+	OK(MPI_Irecv(MESSAGE(other, 0), &intruder));
+}
+
+/* As another thread may, between MPI's freeing of a request and the profiler's turn. */
+START_TEST(a_handle_reused_at_once_keeps_its_new_hold)
+{
+	MPI_Request first, request;
+
+	OK(MPI_Irecv(MESSAGE(in, 0), &request));
+	first = request;
+	OK(MPI_Cancel(&request));
+	spy_after_next_wait = intrude;
+	OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
+	ck_assert_ptr_eq(intruder, first);
+	ck_assert(!spy_holds(in));
+	ck_assert(spy_holds(other));
+	OK(MPI_Cancel(&intruder));
+	OK(MPI_Wait(&intruder, MPI_STATUS_IGNORE));
 }
 
 START_TEST(no_peer_means_no_hold)
@@ -341,6 +386,7 @@ static Suite *make_suite(void)
 	tcase_add_loop_test(holds, a_cancelled_request_is_released, 0, 2);
 	tcase_add_test(holds, a_request_freed_in_flight_is_released);
 	tcase_add_test(holds, a_request_completed_unseen_is_released_when_its_handle_returns);
+	tcase_add_test(holds, a_handle_reused_at_once_keeps_its_new_hold);
 	tcase_add_test(holds, no_peer_means_no_hold);
 	tcase_add_test(holds, only_contiguous_messages_from_the_minimum_count);
 	tcase_add_test(holds, errors_reach_the_caller_and_hold_nothing);
@@ -359,7 +405,8 @@ int main(int argc, char **argv)
 	MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
 	MPI_Buffer_attach(attached, sizeof(attached));
 	srunner_set_fork_status(runner, CK_NOFORK);
-	srunner_run_all(runner, CK_NORMAL);
+	srunner_set_tap(runner, "-");
+	srunner_run_all(runner, CK_SILENT);
 	failed = srunner_ntests_failed(runner);
 	srunner_free(runner);
 	MPI_Finalize();

@@ -5,6 +5,7 @@
 
 #include <assert.h>
 #include <dlfcn.h>
+#include <mpi.h>
 #include <pindown.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -21,6 +22,7 @@ struct ticket {
 };
 
 const char *spy_witness = "";
+void (*spy_after_next_wait)(void);
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct spied table[MAX_ADDRESSES];
@@ -72,6 +74,18 @@ void pindown_release(struct pindown_cache *cache, const struct pindown_region *r
 	pthread_mutex_unlock(&lock);
 	REAL(pindown_release)(cache, ticket->region);
 	free(ticket);
+}
+
+int PMPI_Wait(MPI_Request *request, MPI_Status *status)
+{
+	int err = REAL(PMPI_Wait)(request, status);
+	void (*then)(void) = spy_after_next_wait;
+
+	if (then) {
+		spy_after_next_wait = NULL;
+		then();
+	}
+	return err;
 }
 
 struct spied spy_on(const void *addr)

@@ -21,6 +21,9 @@ struct spied {
 /* A byte whose change shows that a message moved between an acquire and its release. */
 extern const char *spy_witness;
 
+/* Called once, as the next PMPI_Wait() returns. */
+extern void (*spy_after_next_wait)(void);
+
 /* The last acquire at this address, and the counts of all; zeroes if there was none. */
 struct spied spy_on(const void *addr);
 bool spy_holds(const void *addr);
