@@ -169,7 +169,6 @@ START_TEST(a_bad_read_never_loses_an_event_silently)
 	require(!fire(&queue, 0) && !fire(&queue, 1));
 	require_errno(read(queue.fd, buffer, 7), EINVAL);
 	require_errno(read(queue.fd, buffer, 12), EINVAL);
-	require_errno(write(queue.fd, buffer, 8), EINVAL);
 	ck_assert_int_eq(next_event(&queue), COOKIE(0));
 
 	require(!mprotect(buffer, PAGE, PROT_READ));
@@ -180,10 +179,13 @@ END_TEST
 
 START_TEST(the_marks_cannot_be_written_or_outgrown)
 {
-	struct queue queue = queue_open(8, 8);
-	void *shared = (void *)queue.shared;
-	int fd = queue.fd, zero = open("/dev/zero", O_RDONLY);
+	int fd = open(PINDOWN_DEVICE, O_RDWR), zero = open("/dev/zero", O_RDONLY);
+	void *shared;
 
+	require(!create(fd, 8, 8));
+	shared = mmap(NULL, PAGE, PROT_READ, MAP_SHARED, fd, 0);
+	require(shared != MAP_FAILED);
+	require_errno(write(fd, shared, 8), EINVAL);
 	require_errno(mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0), EACCES);
 	require_errno(mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE, fd, 0), EINVAL);
 	require_errno(mmap(NULL, 2 * PAGE, PROT_READ, MAP_SHARED, fd, 0), EINVAL);

@@ -87,7 +87,7 @@ char *map_pages(size_t count)
 
 int open_device(void)
 {
-	int fd = open(PINDOWN_DEVICE, O_RDWR);
+	int fd = open(PINDOWN_DEVICE, O_RDONLY);
 
 	require(fd >= 0);
 	return fd;

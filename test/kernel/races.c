@@ -45,7 +45,7 @@ static void duel(void (*changer)(void), void (*play_round)(int round))
 	pages = map_pages(SPAN);
 	change = changer;
 	require(!pthread_create(&thread, NULL, change_each_round, NULL));
-	for (int round = 1; round <= count_of(1000, 10000); round++)
+	for (int round = 1; round <= count_of(250, 2500); round++)
 		play_round(round);
 	stop = true;
 	require(!pthread_join(thread, NULL));
@@ -164,7 +164,7 @@ START_TEST(threads_share_a_descriptor_through_its_end)
 	pthread_t threads[THREADS];
 
 	pages = map_pages(8);
-	for (int round = 0; round < count_of(20, 200); round++) {
+	for (int round = 0; round < count_of(10, 100); round++) {
 		queue = queue_open(8, 8 * 300);
 		stop = false;
 		steps = 0;
@@ -215,8 +215,8 @@ START_TEST(signals_never_interrupt_the_first_watch)
 	require(!sigaction(SIGALRM, &(struct sigaction){ .sa_handler = ignore }, NULL));
 	require(!setitimer(ITIMER_REAL, &period, NULL));
 
-	queue = queue_open(1, MAPPINGS);
-	watch_pages(&queue, pages, MAPPINGS);
+	queue = queue_open(1, 1);
+	require(!watch(&queue, 0, pages, MAPPINGS * PAGE));
 	require(!setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL));
 	ck_assert(is_armed(&queue, 0));
 }

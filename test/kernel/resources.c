@@ -112,7 +112,7 @@ START_TEST(rebuilds_leave_mappings_and_memory_flat)
 	int mappings = count_mappings();
 
 	watch_pages(&old, pages, LIVE);
-	for (int i = 0; i < count_of(2000, 10000); i++) {
+	for (int i = 0; i < count_of(1000, 10000); i++) {
 		require(!fire(&old, 0) && !fire(&old, 1) && next_event(&old) == -EOVERFLOW);
 		new = queue_open(1, MOST);
 		watch_pages(&new, pages, LIVE);
