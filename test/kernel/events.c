@@ -3,6 +3,7 @@
 
 /* The queue, the counter and the marks. */
 #include <pthread.h>
+#include <sched.h>
 #include <sys/epoll.h>
 
 #include "device.h"
@@ -162,13 +163,23 @@ START_TEST(an_event_wakes_a_sleeper)
 }
 END_TEST
 
+/* The kernel keeps freed pages for the processor that freed them. */
+static void stay_on_this_cpu(void)
+{
+	cpu_set_t cpus = { 0 };
+
+	CPU_SET(sched_getcpu(), &cpus);
+	require(!sched_setaffinity(0, sizeof(cpus), &cpus));
+}
+
 START_TEST(an_ended_queue_is_silent_and_its_marks_read_zero)
 {
 	enum { WATCHES = 2000 };
-	struct queue queue = queue_open(1, 4 * WATCHES);
+	struct queue queue = queue_open(1, 4 * WATCHES), other;
 	char *pages = map_pages(WATCHES);
 	int set = epoll_set_of(queue.fd);
 
+	stay_on_this_cpu();
 	watch_pages(&queue, pages, WATCHES);
 	require(!fire(&queue, 0) && !fire(&queue, 1));
 	ck_assert(is_armed(&queue, 2) && is_armed(&queue, WATCHES - 1) && is_readable(set));
@@ -181,9 +192,10 @@ START_TEST(an_ended_queue_is_silent_and_its_marks_read_zero)
 	ck_assert(!is_readable(set));
 
 	/* Puts the freed pages of marks to another use, which a stale mapping would show. */
-	pages = map_pages(256);
-	for (size_t i = 0; i < 256 * PAGE; i += sizeof(uint64_t))
-		pages[i] = 1;
+	other = queue_open(1, MOST);
+	pages = map_pages(1);
+	for (uint32_t i = 0; i < 256; i++)
+		require(!watch(&other, i * PAGE, pages, PAGE));
 	for (uint32_t slot = 0; slot < 4 * WATCHES; slot++)
 		require(!queue.shared->marks[slot]);
 	ck_assert_uint_eq(queue.shared->counter, 2);

@@ -12,7 +12,7 @@
 
 #include "device.h"
 
-enum { THREADS = 4, SPAN = 256 };
+enum { THREADS = 4, SPAN = 256, LEAD_IN = 200 };
 
 static struct queue queue;
 static char *pages;
@@ -21,6 +21,16 @@ static atomic_bool stop;
 /* A duel: in each round one thread changes the memory just as the other watches it. */
 static atomic_int started, finished;
 static void (*change)(void);
+
+/* Each of the first pages is a mapping of its own. */
+static char *map_striped(size_t mappings, size_t count)
+{
+	char *memory = map_pages(count);
+
+	for (size_t i = 0; i < mappings; i += 2)
+		require(!mprotect(memory + i * PAGE, PAGE, PROT_READ));
+	return memory;
+}
 
 static void await(atomic_int *round, int value)
 {
@@ -42,7 +52,7 @@ static void duel(void (*changer)(void), void (*play_round)(int round))
 	pthread_t thread;
 
 	queue = queue_open(1, 1);
-	pages = map_pages(SPAN);
+	pages = map_striped(LEAD_IN, LEAD_IN + SPAN) + LEAD_IN * PAGE;
 	change = changer;
 	require(!pthread_create(&thread, NULL, change_each_round, NULL));
 	for (int round = 1; round <= count_of(250, 2500); round++)
@@ -55,7 +65,7 @@ static void duel(void (*changer)(void), void (*play_round)(int round))
 static void start(int round)
 {
 	started = round;
-	for (int i = 0; i < round % 64; i++)
+	for (int i = 0; i < round / 2 % 16; i++)
 		getppid();
 }
 
@@ -75,11 +85,12 @@ static void stamp(void *address, int value)
 
 static void stamp_after_watching(int round)
 {
-	char *last = pages + (SPAN - 1) * PAGE;
+	/* Many mappings make the watch slow enough for a discard to begin in its middle. */
+	char *last = pages + (SPAN - 1) * PAGE, *first = round % 2 ? last : pages - LEAD_IN * PAGE;
 
 	require(!madvise(pages, SPAN * PAGE, MADV_POPULATE_WRITE));
 	start(round);
-	require(!watch(&queue, 0, last, PAGE));
+	require(!watch(&queue, 0, first, last + PAGE - first));
 	stamp(last, round);
 	await(&finished, round);
 	require(*(volatile int *)last == round || !is_armed(&queue, 0));
@@ -209,9 +220,7 @@ START_TEST(signals_never_interrupt_the_first_watch)
 	enum { MAPPINGS = 5000 };
 	struct itimerval period = { { 0, 1000 }, { 0, 1000 } };
 
-	pages = map_pages(MAPPINGS);
-	for (int i = 0; i < MAPPINGS; i += 2)
-		require(!mprotect(pages + i * PAGE, PAGE, PROT_READ));
+	pages = map_striped(MAPPINGS, MAPPINGS);
 	require(!sigaction(SIGALRM, &(struct sigaction){ .sa_handler = ignore }, NULL));
 	require(!setitimer(ITIMER_REAL, &period, NULL));
 
