@@ -5,7 +5,7 @@ check_PROGRAMS = device-tests
 endif
 
 device_tests_SOURCES = main.c device.c device.h arguments.c events.c changes.c races.c \
-	resources.c departure.c
+	arming.c resources.c departure.c
 device_tests_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/kernel
 device_tests_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 device_tests_LDADD = $(CHECK_LIBS)

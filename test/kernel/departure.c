@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -46,6 +47,7 @@ static _Noreturn void watch_and_leave(enum way way)
 	char *pages = map_pages(WATCHES);
 
 	become_nobody();
+	require(!prctl(PR_SET_PDEATHSIG, SIGKILL));
 	queue = queue_open(1000, WATCHES);
 	watch_pages(&queue, pages, WATCHES);
 	require(!madvise(pages, 2000 * PAGE, MADV_DONTNEED));

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,6 +36,14 @@ void become(uid_t user)
 void become_nobody(void)
 {
 	become(NOBODY);
+}
+
+void stay_on_this_cpu(void)
+{
+	cpu_set_t cpus = { 0 };
+
+	CPU_SET(sched_getcpu(), &cpus);
+	require(!sched_setaffinity(0, sizeof(cpus), &cpus));
 }
 
 void write_file(const char *path, const char *text)
@@ -82,6 +91,15 @@ char *map_pages(size_t count)
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	require(pages != MAP_FAILED);
+	return pages;
+}
+
+char *map_striped(size_t count)
+{
+	char *pages = map_pages(count);
+
+	for (size_t i = 0; i < count; i += 2)
+		require(!mprotect(pages + i * PAGE, PAGE, PROT_READ));
 	return pages;
 }
 

@@ -38,6 +38,7 @@ int count_of(int short_count, int long_count);
 
 void become(uid_t user);
 void become_nobody(void);
+void stay_on_this_cpu(void);
 void write_file(const char *path, const char *text);
 void expect_clean_exit(pid_t child);
 
@@ -48,6 +49,9 @@ long read_field(const char *path, const char *prefix);
 bool eventually(bool (*condition)(long argument), long argument);
 
 char *map_pages(size_t count);
+
+/* Each page is a mapping of its own, and the odd ones are writable. */
+char *map_striped(size_t count);
 
 int open_device(void);
 int call(int fd, unsigned long command, const void *argument);
@@ -75,6 +79,7 @@ void add_argument_tests(TCase *tests);
 void add_event_tests(TCase *tests);
 void add_change_tests(TCase *tests);
 void add_race_tests(TCase *tests);
+void add_arming_tests(TCase *tests);
 void add_resource_tests(TCase *tests);
 void add_departure_tests(TCase *tests);
 

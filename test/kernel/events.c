@@ -3,7 +3,6 @@
 
 /* The queue, the counter and the marks. */
 #include <pthread.h>
-#include <sched.h>
 #include <sys/epoll.h>
 
 #include "device.h"
@@ -163,15 +162,6 @@ START_TEST(an_event_wakes_a_sleeper)
 }
 END_TEST
 
-/* The kernel keeps freed pages for the processor that freed them. */
-static void stay_on_this_cpu(void)
-{
-	cpu_set_t cpus = { 0 };
-
-	CPU_SET(sched_getcpu(), &cpus);
-	require(!sched_setaffinity(0, sizeof(cpus), &cpus));
-}
-
 START_TEST(an_ended_queue_is_silent_and_its_marks_read_zero)
 {
 	enum { WATCHES = 2000 };
@@ -179,6 +169,7 @@ START_TEST(an_ended_queue_is_silent_and_its_marks_read_zero)
 	char *pages = map_pages(WATCHES);
 	int set = epoll_set_of(queue.fd);
 
+	/* The kernel keeps freed pages for the processor that freed them. */
 	stay_on_this_cpu();
 	watch_pages(&queue, pages, WATCHES);
 	require(!fire(&queue, 0) && !fire(&queue, 1));

@@ -13,9 +13,13 @@ static const struct group {
 	void (*add)(TCase *tests);
 	bool needs_root;
 } groups[] = {
-	{ "arguments", add_argument_tests, false }, { "events", add_event_tests, false },
-	{ "changes", add_change_tests, false },	    { "races", add_race_tests, false },
-	{ "resources", add_resource_tests, true },  { "departure", add_departure_tests, true },
+	{ .name = "arguments", .add = add_argument_tests },
+	{ .name = "events", .add = add_event_tests },
+	{ .name = "changes", .add = add_change_tests },
+	{ .name = "races", .add = add_race_tests },
+	{ .name = "arming", .add = add_arming_tests, .needs_root = true },
+	{ .name = "resources", .add = add_resource_tests, .needs_root = true },
+	{ .name = "departure", .add = add_departure_tests, .needs_root = true },
 };
 
 static bool run_group(const struct group *group)
