@@ -59,7 +59,7 @@ TEST(two_caches_watch_one_buffer, ALL_MONITORS)
 	expect_watched(buffer);
 }
 
-TEST(two_copies_are_fresh_or_uncached_with_a_reason, ALL_MONITORS)
+TEST(two_copies_are_fresh_or_uncached_with_a_reason, ALL_MONITORS | UNINSTRUMENTED)
 {
 	char *buffer = map_buffer(page);
 	struct pindown_cache *copy;

@@ -65,7 +65,8 @@ TEST(without_the_thread_dereg_waits_for_a_call, CACHING)
 
 TEST(steady_unmaps_do_not_overflow, CACHING)
 {
-	const size_t count = 16 * DEPTH;
+	/* Under 2 MiB: Linux 6.1 reports a change to all of an aligned 2 MiB that is split. */
+	const size_t count = 6 * DEPTH;
 	char *buffer = map_untouched(count * page);
 
 	options.drain = PINDOWN_DRAIN_THREAD;
@@ -76,7 +77,7 @@ TEST(steady_unmaps_do_not_overflow, CACHING)
 		warm(buffer + i * page, page);
 	for (size_t i = 0; i < count; i++) {
 		/* The thread must be awake by now, but the scheduler owes it nothing. */
-		await(i - pins->deregs < DEPTH * 3 / 4);
+		await(i < pins->deregs + DEPTH * 3 / 4);
 		replace(buffer + i * page, page);
 	}
 	await(!pins_live(pins));

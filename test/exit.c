@@ -37,7 +37,7 @@ static void exit_with_a_region_held(void)
 	exit(EXIT_SUCCESS);
 }
 
-TEST(exit_with_regions_held_and_munmap_from_atexit, ALL_MONITORS)
+TEST(exit_with_regions_held_and_munmap_from_atexit, ALL_MONITORS | UNINSTRUMENTED)
 {
 	ck_assert_int_eq(wait_for(start_child(exit_with_a_region_held)), 0);
 }

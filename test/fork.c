@@ -74,7 +74,9 @@ TEST(child_finds_the_cache_dead_and_opens_its_own, ALL_MONITORS)
 static void *keep_replacing(void *addr)
 {
 	while (!stop) {
-		warm(addr, page);
+		/* A fork may cost one more miss. */
+		for (size_t tries = 0; !use(addr, page) && caching(); tries++)
+			expect_le(tries, 100);
 		replace(addr, page);
 		expect(!use(addr, page));
 	}

@@ -33,20 +33,21 @@ static void expect_region(char *addr, size_t length, const char *start, size_t w
 
 TEST(request_is_rounded_to_its_mappings_page_size, ALL_MONITORS | UNINSTRUMENTED)
 {
-	char *before = map_huge(NULL, 3 * HUGE, HUGE, MAP_PRIVATE | MAP_NORESERVE), *shared, *giant;
-	char *small = map_buffer(2 * page);
+	char *before = map_huge(NULL, 3 * HUGE, HUGE, MAP_PRIVATE | MAP_NORESERVE), *shared;
+	char *small = map_buffer(2 * page), *giant;
 
 	options.max_bytes = PINDOWN_UNLIMITED;
 	open_cache(COUNTED_PINS);
 	shared = map_huge(NULL, HUGE, HUGE, MAP_SHARED | MAP_NORESERVE);
-	giant = map_huge(NULL, GIB, GIB, MAP_PRIVATE | MAP_NORESERVE);
 
 	expect_region(before + page, page, before, HUGE);
 	ck_assert_int_eq(use(before + HUGE - page, page), caching());
 	expect_region(before + 2 * HUGE - 1, 2, before + HUGE, 2 * HUGE);
 	expect_region(shared + page, page, shared, HUGE);
-	expect_region(giant + 5 * MIB, page, giant, GIB);
 	expect_region(small + page, 1, small + page, page);
+
+	giant = map_huge(NULL, GIB, GIB, MAP_PRIVATE | MAP_NORESERVE);
+	expect_region(giant + 5 * MIB, page, giant, GIB);
 }
 
 TEST(page_size_at_an_address_may_change, ALL_MONITORS | UNINSTRUMENTED)

@@ -106,7 +106,7 @@ TEST(own_data_heap_and_stack_are_cached, ALL_MONITORS | UNINSTRUMENTED)
 	char stack[192 * KIB], *heap = malloc(96 * KIB), *above = malloc(96 * KIB);
 	char *const kinds[] = { data, bss, stack, heap };
 
-	open_cache(REAL_PINS);
+	open_cache(pin_kind_for_files());
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		buffer = round_up(kinds[i], page);
 		touch(buffer, page);

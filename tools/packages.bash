@@ -52,14 +52,18 @@ logged() {
 	return 1
 }
 
-# build_tree DIRECTORY [CONFIGURE-ARGUMENT...]
-# Configures and builds in the directory, quietly. The output goes to build.log there.
-build_tree() (
+# configure_tree DIRECTORY [CONFIGURE-ARGUMENT...]
+# Configures in the directory, quietly. The output goes to build.log there.
+configure_tree() (
 	mkdir -p "$1" && cd "$1" && : >build.log || return
 	shift
 	if [[ ! -x $SRC/configure || -e $SRC/.git ]]; then
 		logged "$PWD/build.log" autoreconf -i "$SRC" || return
 	fi
-	logged "$PWD/build.log" "$SRC/configure" "$@" &&
-		logged "$PWD/build.log" make -j"$(nproc)"
+	logged "$PWD/build.log" "$SRC/configure" "$@"
 )
+
+# build_tree DIRECTORY [CONFIGURE-ARGUMENT...]
+build_tree() {
+	configure_tree "$@" && logged "$1/build.log" make -C "$1" -j"$(nproc)"
+}

@@ -97,3 +97,10 @@ need_packages() {
 	lacks "$(basename "$0" .sh)" "needs the packages $*"
 	exit 0
 }
+
+# Ends a lane that is too long for every run.
+only_when_full() {
+	[[ $FULL ]] && return 0
+	skip "$(basename "$0" .sh)" "it runs with --full"
+	exit 0
+}

@@ -9,21 +9,25 @@
 # The flags that the nearest Makefile gives to any of its C files, one on each line.
 preprocessor_flags() {
 	# shellcheck disable=SC2016
-	make -s --no-print-directory -C "$1" print-flags --eval 'print-flags: ; @printf "%s\n" \
+	make -s --no-print-directory -C "$1" -o Makefile print-flags --eval 'print-flags: ; @printf "%s\n" \
 		$(DEFS) $(DEFAULT_INCLUDES) $(foreach v,$(filter %_CPPFLAGS,$(.VARIABLES)),$($v)) \
 		$(filter -I% -D%,$(foreach v,$(filter %_CFLAGS,$(.VARIABLES)),$($v)))'
 }
 
 tidy_one() {
-	local directory flags
+	local directory flags report
 
 	directory=$(dirname "$BUILD/$1")
 	until [[ -f $directory/Makefile || $directory == "$BUILD" ]]; do
 		directory=$(dirname "$directory")
 	done
 	mapfile -t flags < <(preprocessor_flags "$directory")
-	cd "$directory" && clang-tidy --quiet "$SRC/$1" -- -std=gnu11 -fno-caret-diagnostics \
-		-Wno-macro-redefined "${flags[@]}"
+	cd "$directory" || return
+	report=$(clang-tidy --quiet "$SRC/$1" -- -std=gnu11 -Wno-macro-redefined "${flags[@]}" 2>&1) &&
+		return
+	# The analyzer's notes would bury the findings.
+	grep -A 2 'error: ' <<<"$report" || echo "$report"
+	return 1
 }
 
 tidy() {

@@ -17,6 +17,8 @@
 #define INDEX_BITS 20
 #define MAX_ENTRIES ((size_t)1 << INDEX_BITS)
 
+#define REAL_SLOTS 2048
+
 struct entry {
 	struct pindown_region region; /* as the io_uring backend knows it */
 	const void *handle; /* NULL while the entry is free */
@@ -229,7 +231,7 @@ static void open_ring(struct ledger *ledger)
 	if (err == -ENOSYS || err == -EPERM)
 		skip_test("io_uring is denied");
 	expect_ok(err);
-	expect_ok(pindown_uring_backend(&ledger->ring, PINDOWN_URING_MAX_SLOTS, &ledger->uring,
+	expect_ok(pindown_uring_backend(&ledger->ring, REAL_SLOTS, &ledger->uring,
 					sizeof(ledger->uring)));
 	/* To a pipe that never blocks, io_uring writes without starting a worker thread. */
 	expect_sys(pipe2(ledger->pipe, O_CLOEXEC | O_NONBLOCK));
@@ -274,7 +276,7 @@ size_t pins_live(const struct pins *pins)
 	return pins->regs - deregs;
 }
 
-enum pin_kind pin_kind_for_sysv(void)
+enum pin_kind pin_kind_for_files(void)
 {
 	struct pins *pins = pins_open(REAL_PINS);
 	char *segment = attach_segment(NULL, page, 0);

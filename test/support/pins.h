@@ -15,7 +15,7 @@
 #include <pindown.h>
 
 enum pin_kind {
-	REAL_PINS, /* by io_uring: writable memory, 16,384 regions, and within the lock limit */
+	REAL_PINS, /* by io_uring: writable memory, 2,048 regions, and within the lock limit */
 	COUNTED_PINS /* any address, and a million regions */
 };
 
@@ -40,8 +40,8 @@ void pins_close(struct pins *pins);
 /* How many are registered now. */
 size_t pins_live(const struct pins *pins);
 
-/* Linux 6.1 gives io_uring no SysV memory. */
-enum pin_kind pin_kind_for_sysv(void);
+/* Linux 6.1 gives io_uring no SysV memory, and no file's but a memfd's. */
+enum pin_kind pin_kind_for_files(void);
 
 /* The backend's two callbacks, for other caches. */
 int pin_create(struct pins *pins, void *addr, size_t length, unsigned int access, void **handle);

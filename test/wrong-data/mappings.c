@@ -123,14 +123,15 @@ static void advise(int advice)
 	probe(buffer, LENGTH);
 }
 
-static pthread_barrier_t start_of_round;
+static pthread_barrier_t rendezvous;
 
 static void *unmap_each_round(void *buffer)
 {
 	for (int i = 0; i < RACE_ROUNDS; i++) {
-		pthread_barrier_wait(&start_of_round);
+		pthread_barrier_wait(&rendezvous);
 		will_change(buffer, page);
 		expect_sys(munmap(buffer, page));
+		pthread_barrier_wait(&rendezvous);
 	}
 	return NULL;
 }
@@ -153,13 +154,15 @@ static void race(int variant)
 	pthread_t thread;
 
 	(void)variant;
-	pthread_barrier_init(&start_of_round, NULL, 2);
+	pthread_barrier_init(&rendezvous, NULL, 2);
 	thread = start_thread(unmap_each_round, buffer);
 	for (int i = 0; i < RACE_ROUNDS; i++) {
 		cache_it(buffer, page);
-		pthread_barrier_wait(&start_of_round);
+		pthread_barrier_wait(&rendezvous);
 		map_as_soon_as_free(buffer);
 		probe(buffer, page);
+		/* While the munmap lasts, a cache may rightly refuse to hit. */
+		pthread_barrier_wait(&rendezvous);
 	}
 	finish_thread(thread);
 }

@@ -75,7 +75,7 @@ const struct scenario *scenario_at(size_t index)
 enum pin_kind scenario_pin_kind(const struct scenario *scenario)
 {
 	if (scenario->flags & SCENARIO_SYSV)
-		return pin_kind_for_sysv();
+		return pin_kind_for_files();
 	return scenario->flags & SCENARIO_READ_ONLY ? COUNTED_PINS : REAL_PINS;
 }
 
