@@ -11,20 +11,27 @@
 
 #define REQUEST_FLAGS (PINDOWN_REQUEST_BYPASS | PINDOWN_REQUEST_LOOKUP)
 
-/* Keeps the hold that region_add_hit() took, given the state before it, or else lets go. */
-static __attribute__((noinline)) enum finding
-confirm_hit(struct pindown_cache *cache, struct region *region, uint64_t state, struct need need)
+static __attribute__((noinline)) void keep_the_books(struct pindown_cache *cache,
+						     struct region *region, uint64_t state)
 {
-	enum finding finding = FOUND_FIRED;
-
 	/* The last holder's visit is due already; ours will be one more. */
-	if (unlikely((state & (REGION_HOLDS | REGION_AWAITED)) == REGION_AWAITED))
+	if ((state & (REGION_HOLDS | REGION_AWAITED)) == REGION_AWAITED)
 		cache->visits_due++;
-	if (unlikely(state & REGION_HITS_FULL)) {
+	if (state & REGION_HITS_FULL) {
 		cache_lock(cache);
 		region_collect_hits(cache, region);
 		cache_unlock(cache);
 	}
+}
+
+/* Keeps the hold that region_add_hit() took, given the state before it, or else lets go. */
+static inline __attribute__((always_inline)) enum finding
+confirm_hit(struct pindown_cache *cache, struct region *region, uint64_t state, struct need need)
+{
+	enum finding finding = FOUND_FIRED;
+
+	if (unlikely(state & (REGION_AWAITED | REGION_HITS_FULL)))
+		keep_the_books(cache, region, state);
 	if (likely((state & (REGION_CACHED | REGION_HOLDS_FULL)) == REGION_CACHED &&
 		   region_serves(region, need)))
 		finding = region_examine(cache, region, state);
@@ -50,25 +57,19 @@ static inline bool has_news(struct pindown_cache *cache)
 	return flight_is_up(cache->monitor.flight) || monitor_has_news(&cache->monitor);
 }
 
+/* Any hit that takes no lock. */
 static inline __attribute__((always_inline)) struct region *hit(struct pindown_cache *cache,
 								struct need need)
 {
 	struct region *region;
-	uint64_t cookie, state;
 
 	if (unlikely(has_news(cache)))
 		catch_up(cache);
-
 	region = index_find(&cache->index, need);
 	if (unlikely(!region))
 		return NULL;
-	/* Early, for speed. If it is out of date by the time of the hold, its mark says fired. */
-	cookie = region_cookie(region);
-	state = region_add_hit(region);
-	if (likely((state & REGION_SPECIAL) == REGION_CACHED && region_serves(region, need) &&
-		   !monitor_has_fired(&cache->monitor, cookie)))
-		return region;
-	return confirm_hit(cache, region, state, need) == FOUND_CURRENT ? region : NULL;
+	return confirm_hit(cache, region, region_add_hit(region), need) == FOUND_CURRENT ? region :
+											   NULL;
 }
 
 int need_check(struct pindown_cache *cache, struct need *need, struct range *pages)
@@ -162,8 +163,9 @@ static __attribute__((noinline)) int acquire_slowly(struct pindown_cache *cache,
 	return -ENOENT;
 }
 
-int pindown_acquire(struct pindown_cache *cache, const void *addr, size_t length,
-		    unsigned int access, const struct pindown_region **out)
+static __attribute__((noinline)) int acquire(struct pindown_cache *cache, const void *addr,
+					     size_t length, unsigned int access,
+					     const struct pindown_region **out)
 {
 	int err = likely(out) ? cache_check(cache) : -EINVAL;
 	struct region *region;
@@ -177,6 +179,47 @@ int pindown_acquire(struct pindown_cache *cache, const void *addr, size_t length
 					      .addr = addr, .length = length, .access = access },
 				      out);
 	*out = &region->public;
+	return 0;
+}
+
+/* Goes on from a hold on *out that was taken in this state. */
+static __attribute__((noinline)) int acquire_held(struct pindown_cache *cache, const void *addr,
+						  size_t length, unsigned int access,
+						  const struct pindown_region **out, uint64_t state)
+{
+	struct need need = { (uintptr_t)addr, length, access };
+
+	if (likely(confirm_hit(cache, region_of(*out), state, need) == FOUND_CURRENT))
+		return 0;
+	*out = NULL;
+	return acquire(cache, addr, length, access, out);
+}
+
+/* The commonest hit, from the first page of a region, needs no stack frame: each way out is a jump.
+ */
+int pindown_acquire(struct pindown_cache *cache, const void *addr, size_t length,
+		    unsigned int access, const struct pindown_region **out)
+{
+	struct region *region;
+	uint64_t cookie, state;
+
+	if (unlikely(!out || cache_check(cache) || has_news(cache)))
+		return acquire(cache, addr, length, access, out);
+	region = index_guess(&cache->index, (uintptr_t)addr);
+	if (unlikely(!region))
+		return acquire(cache, addr, length, access, out);
+
+	/* A region is reused only after its mark is cleared, so the mark vouches for this check
+	 * too. */
+	cookie = region_cookie(region);
+	if (unlikely(!region_serves(region, (struct need){ (uintptr_t)addr, length, access })))
+		return acquire(cache, addr, length, access, out);
+
+	*out = &region->public;
+	state = region_add_hit(region);
+	if (unlikely((state & REGION_SPECIAL) != REGION_CACHED ||
+		     monitor_has_fired(&cache->monitor, cookie)))
+		return acquire_held(cache, addr, length, access, out, state);
 	return 0;
 }
 

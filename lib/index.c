@@ -109,6 +109,11 @@ unsigned int index_rights_over(const struct index *index, struct need need)
 	return region ? region->public.access & ACCESS_RIGHTS : 0;
 }
 
+static struct region *_Atomic *front_of(struct index *index, const struct region *region)
+{
+	return &index->front[index_front((uintptr_t)region->public.addr)];
+}
+
 int index_add(struct index *index, struct region *region)
 {
 	unsigned int class = class_of(region), cells = cell_count(region);
@@ -123,6 +128,7 @@ int index_add(struct index *index, struct region *region)
 		set(table, probe(table, entry, 0), entry);
 	}
 	index->used += cells;
+	atomic_store_explicit(front_of(index, region), region, memory_order_release);
 	if (!index->class_counts[class]++)
 		atomic_fetch_or(&index->classes, UINT64_C(1) << class);
 	return 0;
@@ -139,6 +145,8 @@ void index_remove(struct index *index, struct region *region)
 		erase(table, probe(table, entry, entry));
 	}
 	index->used -= cells;
+	if (atomic_load_explicit(front_of(index, region), memory_order_relaxed) == region)
+		atomic_store_explicit(front_of(index, region), NULL, memory_order_relaxed);
 	if (!--index->class_counts[class])
 		atomic_fetch_and(&index->classes, ~(UINT64_C(1) << class));
 }

@@ -75,13 +75,6 @@ static int record(struct pindown_cache *cache, struct buffer *buffer)
 	return -ENOMEM;
 }
 
-static void free_buffer(struct pindown_cache *cache, struct buffer *buffer)
-{
-	HASH_DEL(cache->buffers, buffer);
-	give_back(cache, buffer);
-	free(buffer);
-}
-
 static size_t next_chunk_pages(const struct pindown_cache *cache, size_t buffer_pages)
 {
 	size_t share = cache->stats.owned_bytes / page_size() / CHUNK_SHARE;
@@ -165,14 +158,23 @@ int pindown_free(struct pindown_cache *cache, void *addr)
 	cache_lock(cache);
 	HASH_FIND_PTR(cache->buffers, &addr, buffer);
 	err = buffer ? 0 : -EINVAL;
-	if (buffer)
-		free_buffer(cache, buffer);
+	if (buffer) {
+		HASH_DEL(cache->buffers, buffer);
+		give_back(cache, buffer);
+	}
 	cache_unlock(cache);
+	free(buffer);
 	return err;
 }
 
 void owned_free_all(struct pindown_cache *cache)
 {
-	while (cache->buffers)
-		free_buffer(cache, cache->buffers);
+	struct buffer *buffer = cache->buffers, *next;
+
+	HASH_CLEAR(hh, cache->buffers);
+	for (; buffer; buffer = next) {
+		next = buffer->hh.next;
+		give_back(cache, buffer);
+		free(buffer);
+	}
 }
