@@ -11,7 +11,8 @@ libpindown_la_SOURCES = \
 	monitor/none.c monitor/ops.h monitor/ring.c monitor/uffd.c monitor/uffd.h \
 	monitor/uffd_calls.c monitor/uffd_reader.c monitor/uffd_self_test.c monitor/watch.c \
 	os/backing.c os/backing.h os/base.h os/budget.c os/budget.h os/compat.h os/descriptor.c \
-	os/descriptor.h os/maps.c os/maps.h os/maps_text.c os/maps_text.h os/memory.c os/memory.h \
+	os/descriptor.h os/ioctl.h \
+	os/maps.c os/maps.h os/maps_text.c os/maps_text.h os/memory.c os/memory.h \
 	os/page.c os/page.h os/pool.c os/pool.h os/program.c os/program.h os/text_file.c \
 	os/text_file.h os/thread.c os/thread.h ../kernel/pindown_uapi.h
 

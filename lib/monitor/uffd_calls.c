@@ -90,14 +90,6 @@ void uffd_unregister_all(int fd)
 	}
 }
 
-/* The kernel looks for a change under way before it refuses the empty range. */
-int uffd_ask_quiet(int fd)
-{
-	struct uffdio_writeprotect nothing = { .mode = 0 };
-
-	return ioctl(fd, UFFDIO_WRITEPROTECT, &nothing) && errno == EINVAL ? 0 : -EAGAIN;
-}
-
 /*
  * The kernel looks for the mapping before it finds that there is nothing to continue: the wrong
  * kind of memory (EINVAL), no page in the file (EFAULT), or a page already mapped (EEXIST).
