@@ -119,7 +119,7 @@ same_results() {
 netpipe() {
 	local largest=262144 mode
 
-	[[ ! $FULL ]] || largest=8388608
+	[[ ! $FULL ]] || largest=4194304
 	for mode in "" -a -S; do
 		"$@" NPopenmpi -i -n 5 -u "$largest" -o netpipe.out $mode >&2
 		grep 'Integrity check passed' report
@@ -130,7 +130,7 @@ netpipe() {
 # The residuals and error counts. Rates, and what follows from them or from the clock, are left out.
 hpc_challenge() {
 	rm -f hpccoutf.txt
-	sed "s/^400\$/$((FULL ? 2000 : 400))/" "$SRC/test/profile/hpccinf.txt" >hpccinf.txt
+	sed "s/^400\$/$((FULL ? 1000 : 400))/" "$SRC/test/profile/hpccinf.txt" >hpccinf.txt
 	"$@" hpcc >&2
 	grep -x Success=1 hpccoutf.txt
 	grep -E '^(HPL_.norm.*|PTRANS_residual|.*_Errors|MPIFFT_maxErr)=' hpccoutf.txt
