@@ -44,11 +44,11 @@ if HAVE_SUITE
 check_PROGRAMS += suite
 TESTS += suite
 suite_SOURCES = suite.c suite.h \
-	acquire.c copies.c drain.c eviction.c exit.c fork.c hangs.c hugepages.c limits.c \
-	mappings.c monitors.c open.c options.c overlaps.c owned.c queue.c rebuild.c rights.c \
-	scenarios.c stats.c
+	acquire.c copies.c drain.c eviction.c exit.c fork.c hangs.c hugepages.c interleavings.c \
+	limits.c locks.c mappings.c monitors.c open.c options.c overlaps.c owned.c queue.c \
+	rebuild.c rights.c scenarios.c stats.c
 suite_LDADD = libscenarios.la $(CHECK_LIBS) -ldl
 # The static library has the internal calls that the suite uses and wraps.
-suite_LDFLAGS = -static -Wl,--wrap=monitor_reopen,--wrap=monitor_end
+suite_LDFLAGS = -static -Wl,--wrap=monitor_reopen,--wrap=monitor_end,--wrap=flight_begin,--wrap=monitor_fence
 endif
 endif

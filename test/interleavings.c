@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+/* An order of steps that the model shows to be dangerous, and that chance would hardly bring. */
+
+#include "cache.h"
+#include "monitor/ops.h"
+#include "suite.h"
+
+/* In the order in which they happen. */
+static _Atomic enum {
+	IDLE,
+	SUPERSEDER_REGISTERED,
+	PAGE_REPLACED, /* its event is unread */
+	HIT_HOLDS_REGION,
+	WATCH_HALF_REMOVED,
+	HIT_RETURNED,
+} stage;
+
+static const struct queue_ops *real_queue;
+static const struct pindown_region *old_region;
+static char *buffer;
+
+__typeof__(flight_begin) __real_flight_begin, __wrap_flight_begin;
+__typeof__(monitor_fence) __real_monitor_fence, __wrap_monitor_fence;
+
+void __wrap_flight_begin(struct flight *flight)
+{
+	if (stage == SUPERSEDER_REGISTERED) {
+		stage = PAGE_REPLACED;
+		await(stage >= WATCH_HALF_REMOVED);
+	}
+	__real_flight_begin(flight);
+}
+
+bool __wrap_monitor_fence(struct monitor *monitor)
+{
+	if (stage == PAGE_REPLACED) {
+		stage = HIT_HOLDS_REGION;
+		await(__real_monitor_fence(monitor));
+	}
+	return __real_monitor_fence(monitor);
+}
+
+static void pause_after_reg(struct pindown_region *region)
+{
+	if (region->length == page)
+		return;
+	stage = SUPERSEDER_REGISTERED;
+	await(stage >= HIT_HOLDS_REGION);
+}
+
+/* Has the cache's lock, so it goes on once the hit has returned or let go of the region. */
+static void pause_before_clearing_mark(struct queue *queue, uint64_t cookie)
+{
+	if (stage == HIT_HOLDS_REGION) {
+		stage = WATCH_HALF_REMOVED;
+		await(stage == HIT_RETURNED ||
+		      !(region_state(region_of(old_region)) & REGION_HOLDS));
+	}
+	real_queue->unwatch(queue, cookie);
+}
+
+static void *supersede(void *unused)
+{
+	release(acquire(buffer, 2 * page));
+	return unused;
+}
+
+static void *replace_first_page(void *unused)
+{
+	expect(mmap(buffer, page, READ_WRITE, PRIVATE_ANONYMOUS | MAP_FIXED, -1, 0) == buffer);
+	return unused;
+}
+
+TEST(event_arrives_while_the_watch_of_a_hit_is_being_removed, UFFD | UNINSTRUMENTED)
+{
+	static struct monitor_ops ops;
+	static struct queue_ops queue;
+	const struct pindown_region *region;
+	pthread_t superseder, replacer;
+
+	buffer = map_buffer(2 * page);
+	open_cache(REAL_PINS);
+	warm(buffer, page);
+	old_region = acquire(buffer, page);
+	release(old_region);
+
+	ops = *cache->monitor.ops;
+	real_queue = ops.queue;
+	queue = *real_queue;
+	queue.unwatch = pause_before_clearing_mark;
+	ops.queue = &queue;
+	cache->monitor.ops = &ops;
+	pins->after_reg = pause_after_reg;
+
+	superseder = start_thread(supersede, NULL);
+	await(stage == SUPERSEDER_REGISTERED);
+	replacer = start_thread(replace_first_page, NULL);
+	await(stage == PAGE_REPLACED);
+	region = acquire(buffer, page);
+	ck_assert_int_eq(atomic_exchange(&stage, HIT_RETURNED), WATCH_HALF_REMOVED);
+	finish_thread(superseder);
+	finish_thread(replacer);
+
+	ck_assert(!pin_is_stale(pins, region->handle, buffer, page));
+	ck_assert_uint_eq(stats().superseded, 1);
+	release(region);
+}
