@@ -1,0 +1,221 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Hit and miss: lib/acquire.c and miss.c. They leave a held region in mine, or NONE. */
+
+inline read_mark()
+{
+	cookie_read = regions[mine].cookie;
+	d_step {
+		finding = (finding == CURRENT && has_fired(mine, cookie_read) -> FIRED : finding);
+		cookie_read = 0
+	}
+}
+
+inline examine()
+{
+#ifdef FLAW_MARK_BEFORE_FENCE
+	read_mark();
+	fence()
+#else
+	fence();
+	read_mark()
+#endif
+}
+
+#ifdef FLAW_TRUST_THE_INDEX
+#define still_serves(slot) true
+#else
+#define still_serves(slot) (regions[slot].address == wanted)
+#endif
+
+#define is_plain_hit \
+	(was_cached && cookie_read && still_serves(mine) && !has_fired(mine, cookie_read))
+
+/* Keeps the hold that add_hit() took, or else lets go. */
+inline confirm_hit()
+{
+	if
+	:: d_step { was_awaited_and_idle; was_awaited_and_idle = 0; visits_due++ }
+	:: !was_awaited_and_idle
+	fi;
+	if
+	:: d_step { was_cached && still_serves(mine); was_cached = 0 }; examine()
+	:: d_step { !was_cached || !still_serves(mine); was_cached = 0; finding = FIRED }
+	fi;
+	if
+	:: finding == CURRENT
+	:: else -> release(mine)
+	fi
+}
+
+/* With no fence to pass, a hit reads the cookie even before it has a hold. */
+inline hold_and_confirm()
+{
+#if defined(UFFD) && !defined(UNFENCED)
+	d_step { add_hit(mine) };
+	confirm_hit()
+#else
+	cookie_read = regions[mine].cookie;
+	d_step { add_hit(mine); cookie_read = (regions[mine].awaited -> 0 : cookie_read) };
+	if
+	:: d_step { is_plain_hit; was_cached = 0; cookie_read = 0 }
+	:: d_step { !is_plain_hit; cookie_read = 0 }; confirm_hit()
+	fi
+#endif
+}
+
+inline hit()
+{
+	settle();
+	if
+	:: d_step { has_news && !cache_locked; cache_locked = 1 }; drain(); cache_unlock()
+	:: !has_news || cache_locked
+	fi;
+
+	/* Racing with writers, the index may give no region, or one that left it long ago. */
+	atomic {
+		select (mine : 0 .. NONE);
+		mine = (mine != NONE && regions[mine].cookie && regions[mine].address == wanted ->
+			mine : NONE)
+	};
+	if
+	:: mine == NONE
+	:: else -> hold_and_confirm(); finding = CURRENT
+	fi
+}
+
+#define serves(slot) (regions[slot].cached && regions[slot].address == wanted)
+
+/* Under the lock the index is exact. Retires the fired regions that stand in the way. */
+inline look_again()
+{
+	do
+	:: d_step { collect(todo, serves(i)); mine = (todo -> LOWEST(todo) : NONE); todo = 0 };
+		if
+		:: mine != NONE && region_has_fired(mine) -> retire(mine)
+		:: else -> break
+		fi
+	od
+}
+
+/* Without a region it keeps the lock, and leaves finding BUSY if the miss is to go uncached. */
+inline hit_slowly()
+{
+	do
+	:: cache_lock_drained();
+		look_again();
+		if
+		:: atomic { mine == NONE; finding = CURRENT; break }
+		:: atomic { mine != NONE && finding == BUSY; mine = NONE; break }
+		:: d_step { mine != NONE && finding != BUSY; add_hit(mine); finding = CURRENT }
+		fi;
+		cache_unlock();
+		confirm_hit();
+		if
+		:: finding == CURRENT -> break
+		:: else
+		fi
+	od
+}
+
+/* Leaves my_cookie 0 if the region is not to be cached. */
+inline watch_if_possible()
+{
+#if FAILURES
+	if
+	:: finding != BUSY && lacks_queue -> rebuild()
+	:: true
+	fi;
+#endif
+	if
+	:: finding != BUSY && !lacks_queue -> watch(mine, my_cookie)
+	:: else -> finding = CURRENT
+	fi
+}
+
+inline unwatch_mine()
+{
+	if
+	:: my_cookie -> unwatch(mine, my_cookie)
+	:: else
+	fi
+}
+
+#ifdef FLAW_PUBLISH_FIRED
+#define may_publish my_cookie
+#else
+#define may_publish (my_cookie && !has_fired(mine, my_cookie))
+#endif
+
+/* Or else the region is served once. */
+inline publish()
+{
+	if
+	:: may_publish ->
+		regions[mine].cookie = my_cookie;
+		/* Supersedes what the table still has inside the range. */
+		d_step {
+			!monitor_locked;
+			collect(todo, serves(i) && table[WATCH(i, regions[i].cookie)])
+		};
+		retire_all(todo);
+		d_step { regions[mine].cached = 1; my_cookie = 0 }
+	:: else ->
+		unwatch_mine();
+		d_step { visits_due++; regions[mine].awaited = 1; my_cookie = 0 }
+	fi
+}
+
+inline abandon()
+{
+	unwatch_mine();
+	d_step {
+		regions[mine].holds--;
+		free_slots = free_slots | BIT(mine);
+		mine = NONE;
+		my_cookie = 0
+	}
+}
+
+/* Needs the lock and drops it. */
+inline miss()
+{
+	if
+	:: d_step { !free_slots; finding = CURRENT }
+	:: d_step {
+		free_slots;
+		mine = LOWEST(free_slots);
+		free_slots = free_slots & ~BIT(mine);
+		regions[mine].holds++;
+		regions[mine].address = wanted
+	};
+#ifdef FLAW_REGISTER_BEFORE_WATCH
+		reg(mine);
+		watch_if_possible();
+		publish()
+#else
+		watch_if_possible();
+		cache_unlock();
+		if
+		:: reg(mine); cache_lock(); publish()
+#if FAILURES
+		:: d_step { failures_left; failures_left-- }; cache_lock(); abandon()
+#endif
+		fi
+#endif
+	fi;
+	cache_unlock()
+}
+
+inline acquire()
+{
+	hit();
+	if
+	:: mine == NONE -> hit_slowly()
+	:: else
+	fi;
+	if
+	:: mine == NONE -> miss()
+	:: else
+	fi
+}

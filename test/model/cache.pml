@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * A model of the cache for spin: threads call it while others replace a page under them.
+ * docs/concurrency.md says what it covers. Each FLAW_ macro breaks one rule of the code on purpose.
+ */
+#include "state.pml"
+
+#define CURRENT 0
+#define FIRED 1
+#define BUSY 2
+
+byte calls_unfinished = ACQUIRES + CHORES; /* releases are not counted */
+
+#include "monitor.pml"
+
+/* Processes are numbered in the order of their declarations. */
+#define FIRST_CHANGE (OVERFLOWS > 0)
+#ifdef KERNEL
+#include "kernel.pml"
+#else
+#include "uffd.pml"
+#endif
+
+#include "region.pml"
+#include "drain.pml"
+#include "acquire.pml"
+
+#define THREAD_VARIABLES \
+	byte mine = NONE, my_cookie, my_dead, other, todo, finding, cookie_read, seen_batch; \
+	bit wanted, was_cached, was_awaited_and_idle, remembered, raced
+
+/* Threads are alike, so one of them may as well make the first call. */
+#define may_call (is_first || acquires_left + chores_left < ACQUIRES + CHORES)
+
+/* It holds one region at a time, and may call the cache meanwhile. */
+proctype thread(bit is_first)
+{
+	THREAD_VARIABLES;
+	byte promised;
+
+end:	do
+	:: atomic {
+		acquires_left && mine == NONE && may_call;
+		acquires_left--;
+		if
+		:: promised = pages_promised
+		:: ADDRESSES > 1 -> wanted = 1
+		fi
+	};
+		acquire();
+		d_step {
+			if
+			:: mine != NONE ->
+				forbid(wrong_range, regions[mine].address != wanted);
+				forbid(held_but_deregistered, !regions[mine].registered);
+				forbid(stale, regions[mine].pinned < promised);
+				regions[mine].users++
+			:: else
+			fi;
+			promised = 0;
+			wanted = 0;
+			calls_unfinished--
+		}
+	:: d_step { mine != NONE; regions[mine].users-- };
+		release(mine)
+#if CHORES
+	:: d_step { chores_left && may_call; chores_left-- };
+		cache_lock_drained();
+		evict();
+		cache_unlock();
+		calls_unfinished--
+#endif
+	od
+}
+
+#define is_nothing_held (!regions[0].holds && !regions[1].holds && !regions[SLOTS - 1].holds)
+
+init
+{
+	THREAD_VARIABLES;
+
+	atomic {
+		queues[0].is_open = 1;
+		for (other : 1 .. THREADS) {
+			run thread(other == 1)
+		};
+		other = 0
+	};
+
+	/* pindown_close(), tried until it is not busy. The last releases may still be running. */
+	!calls_unfinished && changes_returned == CHANGES;
+	cache_lock_drained();
+	d_step {
+		collect(todo, regions[i].cached && region_has_fired(i));
+		forbid(event_lost, todo && !has_news);
+		todo = 0
+	};
+	cache_unlock();
+#ifdef FLAW_CLOSE_IGNORES_VISITS
+	d_step { !cache_locked && is_nothing_held && !dying; cache_locked = 1 };
+#else
+	d_step { !cache_locked && is_nothing_held && !dying && !visits_due; cache_locked = 1 };
+#endif
+	d_step { collect(todo, is_on_clock(i)) };
+	retire_all(todo);
+	cache_unlock();
+	is_closed = 1;
+	timeout;
+	d_step { collect(todo, regions[i].registered) };
+	forbid(never_deregistered, todo || free_slots != BIT(SLOTS) - 1)
+}

@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The bounds of a search, the state that threads share, and the faults to look for. */
+
+/*
+ * Define KERNEL or UFFD. With UFFD, UNFENCED stands for the memory that skips the fence, whose
+ * changes come one after another and count only once their call has returned.
+ */
+#if defined(KERNEL) == defined(UFFD)
+#error "define either KERNEL or UFFD"
+#endif
+
+#ifndef THREADS
+#define THREADS 2 /* that call the cache */
+#endif
+#ifndef ACQUIRES
+#define ACQUIRES 2 /* by all of them together, like the next two */
+#endif
+#ifndef CHORES
+#define CHORES 0 /* calls of pindown_evict(), which drains first */
+#endif
+#ifndef FAILURES
+#define FAILURES 0 /* of reg(), and of opening a queue */
+#endif
+#ifndef CHANGES
+#define CHANGES 1 /* of the page at address 0, each on a thread of its own */
+#endif
+#ifndef OVERFLOWS
+#define OVERFLOWS 0 /* caused by watches that the model leaves out */
+#endif
+#ifndef ADDRESSES
+#define ADDRESSES 1 /* or 2: then the page at address 1 never changes */
+#endif
+#ifndef SLOTS
+#define SLOTS 2
+#endif
+
+#define NONE SLOTS
+#define BIT(slot) (1 << (slot))
+#define LOWEST(set) ((set) & 1 -> 0 : ((set) & 2 -> 1 : 2))
+#if SLOTS < 2 || SLOTS > 3
+#error "SLOTS must be 2 or 3"
+#endif
+
+/* Each stays 0. It is there to show its name in the report of an assertion that fails. */
+hidden byte stale, wrong_range, held_but_deregistered, deregistered_twice, never_deregistered;
+hidden byte event_lost, not_carried, used_after_close;
+#define forbid(fault, condition) assert(!(condition) || fault)
+
+hidden byte i; /* means nothing outside a d_step */
+
+byte acquires_left = ACQUIRES, chores_left = CHORES, failures_left = FAILURES;
+
+/* The truth, which only the kernel and the checks may read. */
+byte changes_begun, changes_returned;
+byte pages; /* the generation of the page at address 0 */
+byte pages_promised; /* the oldest that an acquire starting now may return */
+
+typedef Region {
+	/* The state word. */
+	unsigned holds : 3;
+	bit cached;
+	bit awaited;
+
+	bit address;
+	byte cookie; /* of its last watch: the generation alone, whose low bit names the queue */
+
+	/* For the checks. */
+	bit registered;
+	unsigned pinned : 3; /* the generation that reg() found */
+	unsigned users : 3; /* between the return of acquire and the call of release */
+}
+
+Region regions[SLOTS];
+
+/* Under the cache's lock. */
+bit cache_locked;
+bit lacks_queue;
+byte free_slots = BIT(SLOTS) - 1;
+byte dead;
+byte dying; /* dead regions that are not yet free */
+
+byte visits_due;
+bit is_closed;
+
+/* Sets a variable to the slots i that meet a condition. Only inside a d_step. */
+#define collect(set, condition) \
+	set = 0; \
+	for (i : 0 .. SLOTS - 1) { \
+		set = set | ((condition) -> BIT(i) : 0) \
+	}; \
+	skip
