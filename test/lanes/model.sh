@@ -81,6 +81,7 @@ refute_all() {
 	refute REGISTER_BEFORE_WATCH stale KERNEL
 	refute PUBLISH_FIRED event_lost KERNEL
 	refute TRUST_THE_INDEX wrong_range KERNEL ACQUIRES=3 ADDRESSES=2
+	refute RANGE_BEFORE_COOKIE wrong_range KERNEL ACQUIRES=3 ADDRESSES=2
 	refute CLOSE_IGNORES_VISITS used_after_close KERNEL
 }
 

@@ -28,9 +28,6 @@ inline examine()
 #define still_serves(slot) (regions[slot].address == wanted)
 #endif
 
-#define is_plain_hit \
-	(was_cached && cookie_read && still_serves(mine) && !has_fired(mine, cookie_read))
-
 /* Keeps the hold that add_hit() took, or else lets go. */
 inline confirm_hit()
 {
@@ -48,20 +45,27 @@ inline confirm_hit()
 	fi
 }
 
-/* With no fence to pass, a hit reads the cookie even before it has a hold. */
-inline hold_and_confirm()
-{
-#if defined(UFFD) && !defined(UNFENCED)
-	d_step { add_hit(mine) };
-	confirm_hit()
+#ifdef FLAW_RANGE_BEFORE_COOKIE
+#define serves_after_cookie true
 #else
-	cookie_read = regions[mine].cookie;
-	d_step { add_hit(mine); cookie_read = (regions[mine].awaited -> 0 : cookie_read) };
-	if
-	:: d_step { is_plain_hit; was_cached = 0; cookie_read = 0 }
-	:: d_step { !is_plain_hit; cookie_read = 0 }; confirm_hit()
-	fi
+#define serves_after_cookie (regions[mine].address == wanted)
 #endif
+
+#define is_plain_hit (was_cached && cookie_read && !has_fired(mine, cookie_read))
+
+/* pindown_acquire() reads the cookie and the range before its hold. The mark vouches for both. */
+inline hit_quickly()
+{
+	cookie_read = regions[mine].cookie;
+	if
+	:: d_step { !serves_after_cookie; cookie_read = 0; mine = NONE }
+	:: serves_after_cookie ->
+		d_step { add_hit(mine); cookie_read = (regions[mine].awaited -> 0 : cookie_read) };
+		if
+		:: d_step { is_plain_hit; was_cached = 0; cookie_read = 0 }
+		:: d_step { !is_plain_hit; cookie_read = 0 }; confirm_hit()
+		fi
+	fi
 }
 
 inline hit()
@@ -80,8 +84,12 @@ inline hit()
 	};
 	if
 	:: mine == NONE
-	:: else -> hold_and_confirm(); finding = CURRENT
-	fi
+	:: d_step { mine != NONE; add_hit(mine) }; confirm_hit()
+#if defined(KERNEL) || defined(UNFENCED)
+	:: mine != NONE -> hit_quickly()
+#endif
+	fi;
+	finding = CURRENT
 }
 
 #define serves(slot) (regions[slot].cached && regions[slot].address == wanted)
