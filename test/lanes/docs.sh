@@ -31,8 +31,8 @@ compile() {
 	local flags
 
 	read -ra flags < <(pkg-config --cflags "${PACKAGES[@]}")
-	"${CC:-cc}" -std=gnu11 -D_GNU_SOURCE -Wall -Werror -iquote . -I"$SRC/include" "${flags[@]}" \
-		-x c -c -MMD -o page.o "$1"
+	"${CC:-cc}" -std=gnu11 -D_GNU_SOURCE -Wall -Werror -iquote . -I"$SRC/include" \
+		-I"$SRC/kernel" "${flags[@]}" -x c -c -MMD -o page.o "$1"
 }
 
 build_and_run() {
