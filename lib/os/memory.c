@@ -57,6 +57,7 @@ void memory_discard(void *memory, size_t size)
 
 void memory_unmap(void *memory, size_t size)
 {
-	if (memory)
-		syscall(SYS_munmap, memory, size);
+	/* At vm.max_map_count the kernel will not split a mapping, but it takes the pages back. */
+	if (memory && syscall(SYS_munmap, memory, size))
+		memory_discard(memory, size);
 }
