@@ -1,0 +1,41 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+#
+# The races, random sequences and faults in the guest, where the kernel monitor can be had.
+
+# shellcheck source=test/lanes/lane.bash
+. "$(dirname "$0")/lane.bash"
+
+PROGRAMS=$BUILD/test/stress
+
+in_guest() {
+	local status=0 monitor
+
+	if [[ -z $FULL ]]; then
+		"$PROGRAMS/stress" kernel races=500 properties=4 misuse || status=1
+		"$PROGRAMS/stress" uffd duels=10 || status=1
+		"$PROGRAMS/faults" kernel injection=1 || status=1
+		return $status
+	fi
+	for monitor in kernel uffd announced none; do
+		"$PROGRAMS/stress" "$monitor" races=20000 duels fenceless=200 properties=12 || status=1
+	done
+	for monitor in kernel uffd; do
+		"$PROGRAMS/stress" "$monitor" misuse names || status=1
+		"$PROGRAMS/faults" "$monitor" injection=2 exhaustion || status=1
+	done
+	return $status
+}
+
+if [[ ${1:-} == --in-guest ]]; then
+	in_guest
+	exit
+fi
+if [[ ! -x $PROGRAMS/stress ]]; then
+	lacks stress "needs liburing, and 'make check TESTS='"
+	exit
+fi
+for kernel in ${FULL:+6.1} 6.12; do
+	relay "$kernel" "$SRC/tools/guest" --kernel "$kernel" --timeout 2400 \
+		"$SRC/test/lanes/guest-stress.sh" --in-guest
+done

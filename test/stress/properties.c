@@ -1,0 +1,337 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+/*
+ * Random sequences of calls, checked step by step against the reference. Most seeds choose tiny
+ * queues and limits. Every fourth has room to spare, and then must hit exactly when the reference
+ * says that it can.
+ */
+#include <stdio.h>
+
+#include "groups.h"
+#include "random.h"
+#include "reference.h"
+
+#define STEPS 1000
+#define MAX_SPAN 8
+#define HOLDS 6
+#define OWNED 6
+
+struct hold {
+	const struct pindown_region *region;
+	struct registration *registration;
+};
+
+struct owned {
+	char *addr;
+	size_t length;
+};
+
+static size_t seed, seeds, acquires;
+static bool is_verbose, is_roomy, has_backend_bits;
+static bool is_hole[ARENA_PAGES];
+static struct hold holds[HOLDS];
+static struct owned owned[OWNED];
+
+static struct span any_span(const char *purpose)
+{
+	struct span span = { .count = one_in(20) ? between(1, ARENA_PAGES) : between(1, MAX_SPAN) };
+
+	span.first = below(ARENA_PAGES - span.count + 1);
+	if (is_verbose)
+		printf("%s pages %zu to %zu\n", purpose, span.first, span.first + span.count - 1);
+	return span;
+}
+
+static bool is_mapped(struct span span)
+{
+	return !memchr(&is_hole[span.first], true, span.count);
+}
+
+static void note_change(struct span span, bool leaves_hole)
+{
+	reference_change(span);
+	memset(&is_hole[span.first], leaves_hole, span.count);
+}
+
+/* At once, or the library's own mappings could land in the arena. */
+static void plug_hole(struct span span)
+{
+	expect(mmap(span_addr(span), span.count * page, PROT_NONE,
+		    PRIVATE_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == span_addr(span));
+	note_change(span, true);
+}
+
+static void step_map(void)
+{
+	struct span span = any_span("map");
+
+	replace(span_addr(span), span.count * page);
+	note_change(span, false);
+}
+
+static void step_unmap(void)
+{
+	struct span span = any_span("unmap");
+
+	unmap(span_addr(span), span.count * page);
+	plug_hole(span);
+}
+
+/* One page, since more might lie in several mappings, which mremap() refuses. */
+static void step_remap(void)
+{
+	struct span from = { any_span("move the first of").first, 1 };
+	struct span to = { any_span("onto the first of").first, 1 };
+
+	if (!is_mapped(from) || from.first == to.first)
+		return;
+	announce(span_addr(from), page);
+	announce(span_addr(to), page);
+	expect(mremap(span_addr(from), page, page, MREMAP_MAYMOVE | MREMAP_FIXED, span_addr(to)) ==
+	       span_addr(to));
+	plug_hole(from);
+	note_change(to, false);
+}
+
+static void step_discard(void)
+{
+	struct span span = any_span("discard");
+
+	if (!is_mapped(span))
+		return;
+	announce(span_addr(span), span.count * page);
+	expect_sys(madvise(span_addr(span), span.count * page, MADV_DONTNEED));
+	touch(span_addr(span), span.count * page);
+	note_change(span, false);
+}
+
+static void step_invalidate(void)
+{
+	struct span span = any_span("invalidate");
+
+	pindown_invalidate(cache, span_addr(span) + page - 1, (span.count - 1) * page + 1);
+	reference_change(span);
+}
+
+static void let_go(struct hold *hold)
+{
+	if (!hold->region)
+		return;
+	expect(hold->region->handle == hold->registration->handle);
+	hold->registration->holds--;
+	release(hold->region);
+	hold->region = NULL;
+}
+
+static void step_release(void)
+{
+	let_go(&holds[below(HOLDS)]);
+}
+
+static void judge_miss(struct registration *new, struct span span,
+		       const struct pindown_stats *before)
+{
+	struct pindown_stats after = stats();
+
+	expect(new->span.first == span.first &&new->span.count == span.count);
+	new->is_retired = after.uncached != before->uncached;
+	/* It may have superseded others before it turned out not to fit. */
+	if (!new->is_retired || after.superseded != before->superseded)
+		reference_supersede(new);
+	/* With one thread and ordinary memory there is no other excuse for not caching. */
+	expect_eq(after.uncached, after.uncached_bypass + after.uncached_limit +
+					  (caching() ? 0 : after.uncached_no_monitor));
+}
+
+static struct pindown_request request_for(struct span span)
+{
+	static const unsigned int flags[] = { PINDOWN_REQUEST_BYPASS, PINDOWN_REQUEST_LOOKUP };
+	size_t head = below(page / 2), tail = below(page / 2);
+
+	return (struct pindown_request){
+		.size = sizeof(struct pindown_request),
+		.addr = span_addr(span) + head,
+		.length = span.count * page - head - tail,
+		.access = (one_in(2) ? below(16) : 0) | (has_backend_bits ? below(2) << 16 : 0),
+		.flags = one_in(8) ? flags[below(2)] : 0,
+	};
+}
+
+static void step_acquire(void)
+{
+	struct span span = any_span("acquire");
+	struct pindown_request request = request_for(span);
+	bool can_hit =
+		reference_serves(span, request.access) && request.flags != PINDOWN_REQUEST_BYPASS;
+	struct pindown_stats before = stats();
+	size_t earlier = pins->regs;
+	struct hold hold, *kept;
+	bool hit;
+	int err;
+
+	if (!is_mapped(span))
+		return;
+	err = pindown_acquire_request(cache, &request, &hold.region);
+	hit = !err && pin_serial(hold.region->handle) <= earlier;
+	expect(is_roomy ? hit == can_hit : hit <= can_hit);
+	if (request.flags == PINDOWN_REQUEST_LOOKUP && !hit) {
+		expect_eq(err, -ENOENT);
+		return;
+	}
+	if (err) {
+		expect(err == -ENOMEM && pins->max_regions && !reference_census().idle);
+		return;
+	}
+	acquires++;
+	expect(pin_covers(pins, hold.region->handle, request.addr, request.length, request.access));
+	hold.registration = reference_find(hold.region->handle);
+	hold.registration->holds++;
+	expect(reference_is_usable(hold.registration));
+	expect(!pin_is_stale(pins, hold.region->handle, span_addr(span), span.count * page));
+	if (!hit)
+		judge_miss(hold.registration, span, &before);
+
+	kept = one_in(3) ? &holds[below(HOLDS)] : &hold;
+	let_go(kept);
+	*kept = hold;
+}
+
+/* A held region that is still usable survives evictions and rebuilds, and is still watched. */
+static void step_validate(void)
+{
+	for (struct hold *hold = holds; hold < holds + HOLDS; hold++)
+		if (hold->region)
+			expect_eq(pindown_validate(cache, hold->region),
+				  reference_is_usable(hold->registration) ? 0 : -ESTALE);
+}
+
+static void step_progress(void)
+{
+	expect_ok(pindown_progress(cache));
+	expect_eq(reference_census().idle_unusable, 0);
+}
+
+static void step_flush(void)
+{
+	expect_ok(pindown_flush(cache));
+	expect_eq(reference_census().idle, 0);
+}
+
+static void step_evict(void)
+{
+	size_t idle = reference_census().idle;
+
+	expect_eq(pindown_evict(cache), idle ? 0 : -ENOENT);
+	expect(!idle || reference_census().idle < idle);
+}
+
+static bool is_filled(const struct owned *buffer, char with)
+{
+	return buffer->addr[0] == with &&
+	       memcmp(buffer->addr, buffer->addr + 1, buffer->length - 1) == 0;
+}
+
+/* Each buffer is filled with its own number, which another that overlapped it would spoil. */
+static void step_alloc_or_free(void)
+{
+	size_t index = below(OWNED);
+	struct owned *buffer = &owned[index];
+	char number = (char)(index + 1);
+	int err;
+
+	if (buffer->addr) {
+		expect(is_filled(buffer, number) && use(buffer->addr, buffer->length));
+		acquires++;
+		expect_ok(pindown_free(cache, buffer->addr));
+		buffer->addr = NULL;
+		return;
+	}
+	buffer->length = between(1, 20 * page);
+	err = pindown_alloc(cache, buffer->length, PINDOWN_LOCAL_WRITE, (void **)&buffer->addr);
+	if (err) {
+		expect(err == -ENOMEM && pins->max_regions && !reference_census().idle);
+		return;
+	}
+	expect(is_filled(buffer, 0));
+	memset(buffer->addr, number, buffer->length);
+}
+
+static void check_the_books(void)
+{
+	struct census census = reference_census();
+	struct pindown_stats now = stats();
+
+	expect_eq(now.regions, census.regions);
+	expect_eq(now.bytes, census.bytes);
+	expect_eq(now.regions + now.owned_regions, pins_live(pins));
+	expect_eq(now.hits + now.misses, acquires);
+	expect_eq(now.rebuilds, now.overflows);
+	expect(now.queue_depth <= options.queue_depth_max);
+	expect(census.idle <= options.max_regions && census.idle_bytes <= options.max_bytes);
+}
+
+static void open_with_random_limits(void)
+{
+	is_roomy = seed % 4 == 0;
+	options.max_regions = options.max_bytes = PINDOWN_UNLIMITED;
+	if (!is_roomy) {
+		options.queue_depth = between(1, 3);
+		options.queue_depth_max = options.queue_depth << below(3);
+		options.max_regions = one_in(3) ? PINDOWN_UNLIMITED : below(12);
+		options.max_bytes = one_in(2) ? PINDOWN_UNLIMITED : below(64 * page);
+	}
+	/* io_uring takes none. */
+	has_backend_bits = seed % 5 == 0;
+	open_cache(has_backend_bits ? COUNTED_PINS : REAL_PINS);
+	if (!is_roomy && one_in(3))
+		pins->max_regions = between(4, 16);
+}
+
+static void follow_seed(void)
+{
+	static const struct step steps[] = {
+		{ 100, step_acquire },	{ 15, step_release }, { 12, step_map },
+		{ 3, step_unmap },	{ 4, step_remap },    { 5, step_discard },
+		{ 4, step_invalidate }, { 8, step_validate }, { 4, step_progress },
+		{ 1, step_flush },	{ 2, step_evict },    { 8, step_alloc_or_free },
+	};
+
+	still_alive();
+	random_seed(seed);
+	open_with_random_limits();
+	reference_open();
+	for (int i = 0; i < STEPS; i++) {
+		take_random_step(steps, ARRAY_SIZE(steps));
+		check_the_books();
+	}
+	for (size_t i = 0; i < HOLDS; i++)
+		let_go(&holds[i]);
+	expect(!is_roomy || !(stats().rebuilds || stats().uncached_limit));
+	close_cache();
+}
+
+static void follow_each_seed(void)
+{
+	/* It skips the case if there are no real pins. */
+	pins_close(pins_open(REAL_PINS));
+	for (seed = 1; seed <= seeds; seed++) {
+		if (wait_for(start_child(follow_seed)))
+			fail_test("seed %zu failed: give seed=%zu to see its steps", seed, seed);
+		still_alive();
+	}
+}
+
+void run_properties(size_t count)
+{
+	seeds = count;
+	is_verbose = false;
+	run_case(follow_each_seed, "%zu seeds of %d steps", seeds, STEPS);
+}
+
+void run_one_seed(size_t number)
+{
+	seed = number;
+	is_verbose = true;
+	run_case(follow_seed, "%zu", seed);
+}
