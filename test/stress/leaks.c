@@ -16,7 +16,6 @@ struct possessions count_possessions(void)
 	return (struct possessions){
 		.descriptors = count_descriptors(),
 		.threads = count_threads(),
-		.pinned_bytes = pinned_bytes(),
 		.heap_blocks = heap_blocks,
 		.virtual_kib = read_number("/proc/self/status", "VmSize:") -
 			       read_number("/proc/self/status", "VmStk:") -
@@ -30,7 +29,6 @@ void expect_no_leak(const struct possessions *before)
 
 	expect_eq(now.descriptors, before->descriptors);
 	expect_eq(now.heap_blocks, before->heap_blocks);
-	expect_eq(now.pinned_bytes, before->pinned_bytes);
 	if (instrumented())
 		return;
 	expect_le(now.virtual_kib - before->virtual_kib, 2 * page / KIB);

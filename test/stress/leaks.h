@@ -8,7 +8,7 @@
 #include <stddef.h>
 
 struct possessions {
-	size_t descriptors, threads, pinned_bytes;
+	size_t descriptors, threads;
 	long heap_blocks, virtual_kib;
 };
 

@@ -54,8 +54,11 @@ static size_t allocated_kib(void)
 	return (heap.uordblks + heap.hblkhd) / KIB;
 }
 
+/* Older kernels unpin a moment after they are told to. */
 static size_t pinned_kib(void)
 {
+	for (int i = 0; i < 1000 && pinned_bytes(); i++)
+		usleep(10000);
 	return pinned_bytes() / KIB;
 }
 
