@@ -1,14 +1,29 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
-/* What the backends share: handing a struct pindown_backend to a caller or to the cache. */
+/* What the backends share. */
 #ifndef BACKEND_H
 #define BACKEND_H
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <string.h>
 
 #include <pindown.h>
+
+/* A thread that was cancelled inside a callback would leave its region held for ever. */
+static inline int backend_forbid_cancel(void)
+{
+	int state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+	return state;
+}
+
+static inline void backend_restore_cancel(int state)
+{
+	pthread_setcancelstate(state, &state);
+}
 
 /* Whether a caller's struct reaches as far as the last field that the backends set. */
 static inline bool backend_fits(const struct pindown_backend *backend, size_t size)

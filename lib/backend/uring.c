@@ -107,7 +107,7 @@ static int set_slot_patiently(struct table *table, const struct slot *slot,
 {
 	const struct timespec pause = { .tv_nsec = RETRY_MS * 1000000L };
 	int64_t deadline = 0;
-	int err = -ENOMEM;
+	int err = -ENOMEM, cancel = backend_forbid_cancel();
 
 	pthread_mutex_lock(&table->lock);
 	if (table->late_bytes >= region->length || table->used_slots == 1)
@@ -118,6 +118,7 @@ static int set_slot_patiently(struct table *table, const struct slot *slot,
 		nanosleep(&pause, NULL);
 		err = set_slot(table, slot, region->addr, region->length);
 	}
+	backend_restore_cancel(cancel);
 	return err;
 }
 

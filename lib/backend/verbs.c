@@ -55,23 +55,26 @@ static int translate(int error, const struct pindown_region *region)
 
 static int verbs_reg(void *context, struct pindown_region *region)
 {
-	struct ibv_mr *mr;
+	int cancel, err;
 
 	if (region->access & PINDOWN_BACKEND_BITS & ~PINDOWN_VERBS_RELAXED_ORDERING)
 		return -EINVAL;
 
+	cancel = backend_forbid_cancel();
 	errno = 0;
-	mr = ibv_reg_mr(context, region->addr, region->length, region->access);
-	if (!mr)
-		return translate(errno, region);
-	region->handle = mr;
-	return 0;
+	region->handle = ibv_reg_mr(context, region->addr, region->length, region->access);
+	err = region->handle ? 0 : translate(errno, region);
+	backend_restore_cancel(cancel);
+	return err;
 }
 
 static void verbs_dereg(void *context, struct pindown_region *region)
 {
+	int cancel = backend_forbid_cancel();
+
 	(void)context;
 	ibv_dereg_mr(region->handle);
+	backend_restore_cancel(cancel);
 }
 
 static void verbs_close(void *context)

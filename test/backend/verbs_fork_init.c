@@ -4,6 +4,7 @@
 /* After ibv_fork_init(), libibverbs calls madvise() on each range before it registers it. */
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "verbs.h"
@@ -78,6 +79,27 @@ START_TEST(part_of_a_huge_page_registers_with_hugepages_safe)
 }
 END_TEST
 
+/* The madvise() splits the mapping, and a huge page with it. That may cost a miss, but not always.
+ */
+START_TEST(part_of_a_mapping_comes_to_hit)
+{
+	struct pindown_options options = hoarding();
+	struct pindown_cache *cache;
+	char *mapping =
+		mmap(NULL, 8 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	ck_assert_ptr_ne(mapping, MAP_FAILED);
+	madvise(mapping, 8 * MIB, MADV_HUGEPAGE);
+	memset(mapping, 1, 8 * MIB);
+	options.monitor = monitors[_i];
+	assert_ok(pindown_verbs_open(open_fork_safe_domain(), &options, &cache));
+	for (int i = 0; i < 10; i++)
+		use(cache, mapping + 3 * MIB + 64 * KIB, 256 * KIB);
+	ck_assert_uint_le(stats_of(cache).misses, 2);
+	assert_ok(pindown_close(cache));
+}
+END_TEST
+
 START_TEST(an_unmapped_address_evicts_nothing)
 {
 	struct pindown_options options = hoarding();
@@ -99,5 +121,7 @@ void add_fork_init_tests(TCase *tests)
 	tcase_add_loop_test(tests, part_of_a_huge_page_registers, 0, COUNT(monitors));
 	tcase_add_loop_test(tests, part_of_a_huge_page_registers_with_hugepages_safe, 0,
 			    COUNT(monitors));
+	/* The two monitors that watch. */
+	tcase_add_loop_test(tests, part_of_a_mapping_comes_to_hit, 0, 2);
 	tcase_add_test(tests, an_unmapped_address_evicts_nothing);
 }

@@ -5,6 +5,7 @@
  */
 
 #include <infiniband/verbs.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 #include <pindown/verbs.h>
@@ -113,6 +114,30 @@ START_TEST(a_refusal_reaches_the_caller_and_evicts_nothing)
 }
 END_TEST
 
+static void *acquire_while_cancelled(void *cache)
+{
+	static char buffer[64];
+	const struct pindown_region *region;
+
+	pthread_cancel(pthread_self());
+	if (!pindown_acquire(cache, buffer, 1, 0, &region))
+		pindown_release(cache, region);
+	return NULL;
+}
+
+START_TEST(a_pending_cancel_waits_for_the_acquire)
+{
+	struct pindown_cache *cache = open_full(ENOMEM);
+	pthread_t thread;
+	void *result;
+
+	assert_ok(pthread_create(&thread, NULL, acquire_while_cancelled, cache));
+	assert_ok(pthread_join(thread, &result));
+	ck_assert_ptr_ne(result, PTHREAD_CANCELED);
+	assert_ok(pindown_close(cache));
+}
+END_TEST
+
 START_TEST(bad_arguments_are_refused)
 {
 	struct pindown_backend backend;
@@ -133,6 +158,7 @@ int main(void)
 	tcase_add_loop_test(tests, a_shortage_evicts_and_retries, 0, COUNT(shortages));
 	tcase_add_loop_test(tests, a_refusal_reaches_the_caller_and_evicts_nothing, 0,
 			    COUNT(refusals));
+	tcase_add_test(tests, a_pending_cancel_waits_for_the_acquire);
 	tcase_add_test(tests, bad_arguments_are_refused);
 	return run_suite(suite);
 }
