@@ -17,6 +17,8 @@ static int register_mem(void *data, void *base, size_t size, mca_rcache_base_reg
 
 	expect(given->rcache == btl->rcache);
 	expect(given->base == base && given->bound == given->base + size - 1);
+	if (btl->error && btl->on_refusal)
+		btl->on_refusal();
 	if (btl->error)
 		return btl->error;
 	if (btl->device->limit && btl->device->live >= btl->device->limit)

@@ -23,6 +23,7 @@ struct btl {
 	struct device *device;
 	atomic_int registered, deregistered;
 	int error; /* what to answer to a registration */
+	void (*on_refusal)(void);
 };
 
 struct registration {

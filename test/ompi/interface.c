@@ -234,6 +234,27 @@ START_TEST(namesakes_share_evictions_but_no_registrations)
 }
 END_TEST
 
+static void refill(void)
+{
+	ck_assert_int_lt(btl.registered, 100);
+	use(0, 0);
+}
+
+START_TEST(a_busy_namesake_does_not_prolong_a_refusal)
+{
+	mca_rcache_base_registration_t *reg;
+	struct btl full;
+
+	btl_open(&full, "fake.0", &device);
+	full.error = OPAL_ERR_OUT_OF_RESOURCE;
+	full.on_refusal = refill;
+	ck_assert_int_eq(full.rcache->rcache_register(full.rcache, area, page, 0, ANY, &reg),
+			 full.error);
+	ck_assert_int_gt(btl.deregistered, 0);
+	btl_close(&full);
+}
+END_TEST
+
 START_TEST(progress_unpins_freed_memory)
 {
 	cached(0, 0);
@@ -357,6 +378,7 @@ static TCase *add_case(Suite *suite, const char *name)
 	tcase_add_test(tests, invalidating_a_held_range_is_no_error);
 	tcase_add_test(tests, errors_reach_the_btl_as_they_are);
 	tcase_add_test(tests, namesakes_share_evictions_but_no_registrations);
+	tcase_add_test(tests, a_busy_namesake_does_not_prolong_a_refusal);
 	tcase_add_test(tests, a_registration_may_outlive_its_module);
 	tcase_add_test(tests, counters_add_up_and_outlive_a_module);
 	tcase_add_test(tests, threads_register_while_modules_come_and_go);

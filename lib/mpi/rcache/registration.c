@@ -97,12 +97,43 @@ static void backend_dereg(void *context, struct pindown_region *region)
  * Modules of one name share a device's limits, so each may evict from the others. They share no
  * registrations, which belong to one BTL's protection domain.
  */
-static bool evict_from_namesake(struct module *other, void *argument)
+static bool are_namesakes(const struct module *one, const struct module *other)
 {
-	struct module *module = argument;
+	return one != other && !strcmp(one->btl.cache_name, other->btl.cache_name);
+}
 
-	return other != module && !strcmp(other->btl.cache_name, module->btl.cache_name) &&
-	       !pindown_evict(other->cache);
+static bool evict_from_namesake(struct module *other, void *module)
+{
+	return are_namesakes(module, other) && !pindown_evict(other->cache);
+}
+
+struct census {
+	const struct module *module;
+	uint64_t regions; /* of its namesakes */
+};
+
+static bool count_namesake(struct module *other, void *argument)
+{
+	struct census *census = argument;
+	struct pindown_stats stats;
+
+	if (are_namesakes(census->module, other) &&
+	    !pindown_get_stats(other->cache, &stats, sizeof(stats)))
+		census->regions += stats.regions;
+	return false;
+}
+
+/* Only as many turns as there are regions now, since other threads may refill those caches. */
+static int acquire_at_namesakes_cost(struct module *module, const struct pindown_request *request,
+				     const struct pindown_region **region)
+{
+	struct census census = { .module = module };
+	int err = -ENOMEM;
+
+	modules_visit(count_namesake, &census);
+	while (err == -ENOMEM && census.regions-- && modules_visit(evict_from_namesake, module))
+		err = pindown_acquire_request(module->cache, request, region);
+	return err;
 }
 
 static bool rcache_evict(mca_rcache_base_module_t *rcache)
@@ -141,9 +172,9 @@ static int rcache_register(mca_rcache_base_module_t *rcache, void *addr, size_t 
 	if (flags & MCA_RCACHE_FLAGS_INVALID)
 		return OPAL_ERR_BAD_PARAM;
 
-	do
-		err = pindown_acquire_request(module->cache, &request, &region);
-	while (err == -ENOMEM && modules_visit(evict_from_namesake, module));
+	err = pindown_acquire_request(module->cache, &request, &region);
+	if (err == -ENOMEM)
+		err = acquire_at_namesakes_cost(module, &request, &region);
 	if (err)
 		return opal_error(err, &attempt);
 
