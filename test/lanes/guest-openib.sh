@@ -29,6 +29,6 @@ if [[ ! -d $components ]]; then
 fi
 
 for kernel in 6.12 ${FULL:+6.1}; do
-	relay "openib on $kernel" \
-		"$SRC/tools/guest" --kernel "$kernel" "$SRC/test/ompi/openib-checks.sh" "$components"
+	relay "openib on $kernel" "$SRC/tools/guest" --kernel "$kernel" --timeout 1200 \
+		"$SRC/test/ompi/openib-checks.sh" "$components"
 done

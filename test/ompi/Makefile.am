@@ -11,7 +11,8 @@ if HAVE_URING
 check_PROGRAMS = interface no-userfaultfd other-mpi plug-in traffic
 check_LTLIBRARIES = traffic.la
 
-interface_SOURCES = interface.c counter.c counter.h fake-btl.c fake-btl.h
+interface_SOURCES = interface.c interface.h counter.c counter.h fake-btl.c fake-btl.h fixture.c \
+	threads.c
 interface_LDADD = ../libsupport.la $(MPI_LIBS) -lopen-pal $(CHECK_LIBS)
 no_userfaultfd_LDADD = ../libsupport.la
 other_mpi_LDFLAGS = $(AM_LDFLAGS) -export-dynamic

@@ -39,6 +39,8 @@ static int deregister_mem(void *data, mca_rcache_base_registration_t *given)
 
 	expect(reg->owner == btl);
 	expect(reg->ballast[sizeof(reg->ballast) - 1] == (char)reg->serial);
+	if (btl->on_deregister)
+		btl->on_deregister();
 	reg->owner = NULL;
 	btl->device->live--;
 	btl->deregistered++;

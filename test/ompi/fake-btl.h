@@ -24,6 +24,7 @@ struct btl {
 	atomic_int registered, deregistered;
 	int error; /* what to answer to a registration */
 	void (*on_refusal)(void);
+	void (*on_deregister)(void);
 };
 
 struct registration {

@@ -5,67 +5,18 @@
  * The rcache module interface, called as a BTL calls it. Run it under pindown-run, with the name of
  * one case in CK_RUN_CASE: each case needs the flags that test/lanes/ompi.sh gives it.
  */
-#include "fake-btl.h"
+#include "interface.h"
 
-#include <pthread.h>
-#include <stdlib.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
-#include <check.h>
 #include <opal/memoryhooks/memory.h>
 #include <opal/runtime/opal_params.h>
 #include <opal/runtime/opal_progress.h>
 
 #include "counter.h"
 
-#define ANY MCA_RCACHE_ACCESS_ANY
-
 /* Open MPI 4 and 5 name these differently. */
 enum { DEVICE_MEMORY = 0x8, REGISTER_WITH_DEVICE = 0x10 };
-enum { PAGES = 16, THREADS = 4, ROUNDS = 2000 };
-
-static struct device device;
-static struct btl btl;
-static size_t page;
-static char *area;
-
-static char *map(void *addr, size_t length, int protection)
-{
-	char *mapped = mmap(addr, length, protection,
-			    MAP_PRIVATE | MAP_ANONYMOUS | (addr ? MAP_FIXED : 0), -1, 0);
-
-	if (mapped == MAP_FAILED)
-		abort();
-	return mapped;
-}
-
-static void set_up(void)
-{
-	device = (struct device){ 0 };
-	btl_open(&btl, "fake.0", &device);
-	area = map(NULL, PAGES * page, PROT_READ | PROT_WRITE);
-}
-
-static void tear_down(void)
-{
-	btl_close(&btl);
-	ck_assert_int_eq(device.live, 0);
-	munmap(area, PAGES * page);
-}
-
-static long use(size_t index, uint32_t flags)
-{
-	return btl_use(&btl, area + index * page, page, flags, ANY);
-}
-
-static long cached(size_t index, uint32_t flags)
-{
-	long serial = use(index, flags);
-
-	ck_assert_int_eq(use(index, flags), serial);
-	return serial;
-}
 
 static struct registration *find(void *addr, size_t size)
 {
@@ -301,49 +252,6 @@ START_TEST(counters_add_up_and_outlive_a_module)
 }
 END_TEST
 
-static atomic_int stale;
-
-static void *churn(void *argument)
-{
-	char *own = argument;
-	long last = 0;
-
-	for (int round = 0; round < ROUNDS; round++) {
-		long serial = btl_use(&btl, own, page, 0, ANY);
-
-		stale += serial <= last;
-		last = btl_use(&btl, own, page, 0, ANY);
-		btl_use(&btl, area, page, 0, ANY);
-		if (round % 16 == 0)
-			btl.rcache->rcache_evict(btl.rcache);
-		madvise(own, page, MADV_DONTNEED);
-	}
-	return NULL;
-}
-
-/* Where the patcher is on, its announcements race with each close. */
-START_TEST(threads_register_while_modules_come_and_go)
-{
-	struct counter hits = counter_open("hits");
-	pthread_t threads[THREADS];
-
-	for (int i = 0; i < THREADS; i++)
-		ck_assert(!pthread_create(&threads[i], NULL, churn, area + (i + 1) * page));
-	for (int i = 0; i < 50; i++) {
-		struct btl passing;
-
-		btl_open(&passing, "fake.0", &device);
-		btl_use(&passing, area, page, 0, ANY);
-		btl_close(&passing);
-		opal_progress();
-	}
-	for (int i = 0; i < THREADS; i++)
-		pthread_join(threads[i], NULL);
-	ck_assert_int_eq(stale, 0);
-	ck_assert_int_gt(counter_read(hits), 0);
-}
-END_TEST
-
 START_TEST(the_patcher_is_off)
 {
 	ck_assert_int_eq(mca_base_framework_open(&opal_memory_base_framework, 0), OPAL_SUCCESS);
@@ -381,7 +289,7 @@ static TCase *add_case(Suite *suite, const char *name)
 	tcase_add_test(tests, a_busy_namesake_does_not_prolong_a_refusal);
 	tcase_add_test(tests, a_registration_may_outlive_its_module);
 	tcase_add_test(tests, counters_add_up_and_outlive_a_module);
-	tcase_add_test(tests, threads_register_while_modules_come_and_go);
+	add_thread_tests(tests);
 	suite_add_tcase(suite, tests);
 	return tests;
 }
@@ -396,7 +304,6 @@ int main(int argc, char **argv)
 	tcase_add_test(plain, the_patcher_is_off);
 	tcase_add_test(plain, progress_unpins_freed_memory);
 	tcase_add_test(patched, announcements_are_forwarded);
-	page = sysconf(_SC_PAGESIZE);
 
 	/* In this order, the variables are registered before MPI_Init opens the component. */
 	MPI_T_init_thread(MPI_THREAD_MULTIPLE, &provided);

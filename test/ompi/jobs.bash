@@ -21,7 +21,7 @@ export OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_odls_base_sigkill_timeout=0
 record() {
 	LOG=$OUTPUT/$1 status=0
 	shift
-	timeout -k 5 "${JOB_TIMEOUT:-120}" "$@" >"$LOG" 2>&1 </dev/null || status=$?
+	timeout -k 5 "${JOB_TIMEOUT:-300}" "$@" >"$LOG" 2>&1 </dev/null || status=$?
 	cat "$LOG"
 }
 

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 if HAVE_MPI
 bin_PROGRAMS = pindown-run
-dist_man_MANS = ../../man/pindown-run.1
 pindown_run_SOURCES = main.c flags.c preload.c run.h
 pindown_run_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/lib/mpi -DPKGLIBDIR='"$(pkglibdir)"' \
 	-DPKGLIBDIR_FROM_BINDIR='"$(shell realpath -ms --relative-to='$(bindir)' '$(pkglibdir)')"'
