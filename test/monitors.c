@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
@@ -178,6 +179,24 @@ TEST(reservation_is_never_cached, WATCHING)
 	open_cache(COUNTED_PINS);
 	ck_assert(!use(buffer, page) && !use(buffer, page));
 	ck_assert_uint_eq(stats().uncached_device, 2);
+}
+
+TEST(device_mapping_is_never_cached, WATCHING)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	char line[4096];
+
+	/* The kernel maps the clock's data as it would a device's memory. */
+	ck_assert_ptr_nonnull(maps);
+	while (!buffer && fgets(line, sizeof(line), maps))
+		if (strstr(line, "[vvar]"))
+			buffer = (char *)strtoul(line, NULL, 16);
+	fclose(maps);
+	if (!buffer)
+		skip_test("there is no [vvar] mapping");
+	options.shared = PINDOWN_SHARED_TRUST;
+	open_cache(COUNTED_PINS);
+	ck_assert(!use(buffer, 1) && !use(buffer, 1));
 }
 
 static void expect_hits_after_one_more_miss(char *addr, size_t length)

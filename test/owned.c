@@ -24,11 +24,12 @@ static bool filled_with(const char *addr, size_t length, char byte)
 	return addr[0] == byte && !memcmp(addr, addr + 1, length - 1);
 }
 
+/* A sanitizer may take the address for itself at once. */
 static bool is_mapped(char *addr)
 {
 	unsigned char resident;
 
-	return !mincore(addr, 1, &resident);
+	return !instrumented() && !mincore(addr, 1, &resident);
 }
 
 TEST(is_aligned_zeroed_registered_and_separate, ALL_MONITORS)

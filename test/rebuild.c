@@ -149,6 +149,27 @@ TEST(overflow_again_from_dereg, CACHING)
 	ck_assert_uint_eq(stats().rebuilds, 2);
 }
 
+static void *hit_bystander(void *unused)
+{
+	expect(use(bystander, page));
+	return unused;
+}
+
+static void hit_on_another_thread(void)
+{
+	finish_thread(start_thread(hit_bystander, NULL));
+}
+
+/* The hooks run under the cache's lock, so a hit that took it would hang. */
+TEST(live_region_serves_hits_meanwhile, CACHING)
+{
+	hold_and_overflow();
+	after_reopen = before_end = hit_on_another_thread;
+	ck_assert_int_eq(pindown_progress(cache), 0);
+	ck_assert(!after_reopen && !before_end);
+	release_holds();
+}
+
 TEST(failure_means_uncached_until_a_later_try_succeeds, CACHING)
 {
 	char *buffer = map_buffer(page);

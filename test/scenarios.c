@@ -68,11 +68,10 @@ TEST(loaded_by_dlopen, ALL_MONITORS | UNINSTRUMENTED)
 TEST(under_jemalloc, ALL_MONITORS | UNINSTRUMENTED)
 {
 	/* Without the decay times it would keep freed pages for ten seconds. */
-	const char *output =
-		run_scenarios("LD_PRELOAD=libjemalloc.so.2 MALLOC_CONF=confirm_conf:true,"
-			      "dirty_decay_ms:0,muzzy_decay_ms:0",
-			      "scenarios", "free and malloc");
+	const char *jemalloc = "LD_PRELOAD=libjemalloc.so.2 "
+			       "MALLOC_CONF=confirm_conf:true,dirty_decay_ms:0,muzzy_decay_ms:0";
 
-	if (!strstr(output, "<jemalloc>"))
+	if (!strstr(run_scenarios(jemalloc, "scenarios", "free and malloc"), "<jemalloc>"))
 		skip_test("jemalloc is not installed");
+	run_scenarios(jemalloc, "scenarios", "sbrk");
 }

@@ -76,13 +76,14 @@ static void move_break(int variant, intptr_t by)
 /* Gives a cached buffer near the top of the heap, with two pages above it. */
 static char *cache_top_of_heap(void)
 {
-	char *buffer;
+	static char *volatile filler[16];
+	char *top = sbrk(0), *buffer;
 
 	/* With room to spare, the cache's own allocations leave the break alone. */
 	mallopt(M_TRIM_THRESHOLD, 64 * MIB);
 	mallopt(M_TOP_PAD, 4 * MIB);
-	for (void *top = sbrk(0); top == sbrk(0);)
-		allocate(SMALL_BLOCK); /* NOLINT(clang-analyzer-unix.Malloc) */
+	for (size_t i = 0; i < ARRAY_SIZE(filler) && top == sbrk(0); i++)
+		filler[i] = allocate(SMALL_BLOCK);
 
 	buffer = round_up(sbrk(0), page);
 	expect_sys(brk(buffer + LENGTH + 2 * page));
