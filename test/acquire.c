@@ -253,6 +253,8 @@ TEST(pages_replaced_during_the_miss_are_not_cached, CACHING)
 	open_cache(REAL_PINS);
 	pins->after_reg = replace_its_pages;
 	release(acquire(buffer, page));
+	/* Under `uffd` the news may come just after the region was published. */
+	ck_assert(monitor_is(PINDOWN_MONITOR_UFFD) || (!pins_live(pins) && stats().uncached_raced));
 	ck_assert(!use(buffer, page));
 	ck_assert(use(buffer, page));
 	ck_assert_uint_eq(pins_live(pins), 1);

@@ -11,11 +11,12 @@
 static char *victims, *bystander;
 static const struct pindown_region *holds[DEPTH + 2];
 
-/* The linker sends the rebuild's first and last steps through here. Each hook runs once. */
-static void (*after_reopen)(void), (*before_end)(void);
+/* The linker sends the rebuild's steps through here. Each hook runs once. */
+static void (*before_watch)(void), (*before_end)(void);
 static uint32_t deepest_queue = UINT32_MAX;
 
 __typeof__(monitor_reopen) __real_monitor_reopen, __wrap_monitor_reopen;
+__typeof__(monitor_watch) __real_monitor_watch, __wrap_monitor_watch;
 __typeof__(monitor_end) __real_monitor_end, __wrap_monitor_end;
 
 static void run_hook(void (**hook)(void))
@@ -28,10 +29,13 @@ static void run_hook(void (**hook)(void))
 
 int __wrap_monitor_reopen(struct monitor *monitor, uint32_t depth)
 {
-	int err = depth > deepest_queue ? -ENOMEM : __real_monitor_reopen(monitor, depth);
+	return depth > deepest_queue ? -ENOMEM : __real_monitor_reopen(monitor, depth);
+}
 
-	run_hook(&after_reopen);
-	return err;
+void __wrap_monitor_watch(struct monitor *monitor, struct watch_request *requests, size_t count)
+{
+	run_hook(&before_watch);
+	__real_monitor_watch(monitor, requests, count);
 }
 
 void __wrap_monitor_end(struct monitor *monitor, struct queue *queue)
@@ -126,7 +130,7 @@ static void expect_only_victims_lost(void)
 TEST(change_before_the_new_watches_are_armed, CACHING)
 {
 	hold_and_overflow();
-	after_reopen = replace_victims;
+	before_watch = replace_victims;
 	expect_only_victims_lost();
 	/* Under `uffd` the news may come late enough to fire the new watches too. */
 	ck_assert(stats().rebuilds == 1 ||
@@ -164,9 +168,9 @@ static void hit_on_another_thread(void)
 TEST(live_region_serves_hits_meanwhile, CACHING)
 {
 	hold_and_overflow();
-	after_reopen = before_end = hit_on_another_thread;
+	before_watch = before_end = hit_on_another_thread;
 	ck_assert_int_eq(pindown_progress(cache), 0);
-	ck_assert(!after_reopen && !before_end);
+	ck_assert(!before_watch && !before_end);
 	release_holds();
 }
 
