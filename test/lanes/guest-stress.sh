@@ -12,7 +12,7 @@ in_guest() {
 	local status=0 monitor
 
 	if [[ -z $FULL ]]; then
-		"$PROGRAMS/stress" kernel races=500 properties=4 misuse || status=1
+		"$PROGRAMS/stress" kernel races=2000 properties=4 misuse || status=1
 		"$PROGRAMS/stress" uffd duels=10 || status=1
 		"$PROGRAMS/faults" kernel injection=1 || status=1
 		return $status

@@ -9,10 +9,10 @@
 PROGRAMS=$BUILD/test/stress
 
 if [[ $FULL ]]; then
-	uffd=(races=1000000 duels=2000 fenceless=20000) others=(races=20000)
+	uffd=(races=1000000 duels=2000 fenceless=20000) others=(races=100000)
 	common=(properties=500) steps=1000000 minutes=0.5
 else
-	uffd=(races=10000 duels fenceless) others=(races=2000)
+	uffd=(races duels fenceless) others=(races=6000)
 	common=(properties=20) steps=100000 minutes=0.05
 fi
 

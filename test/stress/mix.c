@@ -32,22 +32,36 @@ struct mix_counts mix_counts;
 
 static __thread struct buffer buffers[BUFFERS];
 static __thread struct hold holds[HOLDS];
+static __thread struct pindown_region last_asked;
 static const struct pindown_region *_Atomic handed_over;
 static char program_data[512 * KIB];
 static char *common;
 
 static int refuse_sometimes(struct pindown_region *region)
 {
-	(void)region;
+	last_asked = *region;
 	if (!one_in(200))
 		return 0;
 	return one_in(4) ? -EIO : -ENOMEM;
 }
 
-static bool is_refusal(int err)
+/* Says enough to tell a wrong range from lost memory, and both from a whim of the kernel. */
+static void fail_unexpectedly(int err, const void *addr, size_t length)
 {
-	if (err != -EIO && err != -ENOMEM)
-		expect_ok(err);
+	bool is_mapped = !msync(last_asked.addr, last_asked.length, MS_ASYNC);
+	void *handle;
+
+	fail_test("error %d for %zu bytes at %p; reg was last asked for %zu at %p, which are %s, "
+		  "and a second try gives %d",
+		  err, length, addr, last_asked.length, last_asked.addr,
+		  is_mapped ? "mapped" : "not mapped",
+		  pin_create(pins, last_asked.addr, last_asked.length, 0, &handle));
+}
+
+static bool is_refusal(int err, const void *addr, size_t length)
+{
+	if (err && err != -EIO && err != -ENOMEM)
+		fail_unexpectedly(err, addr, length);
 	mix_counts.refused += err != 0;
 	return err;
 }
@@ -64,7 +78,7 @@ static const struct pindown_region *check_in(struct pindown_cache *from, char *a
 	};
 	const struct pindown_region *region;
 
-	if (is_refusal(pindown_acquire_request(from, &request, &region)))
+	if (is_refusal(pindown_acquire_request(from, &request, &region), addr, length))
 		return NULL;
 	expect(pin_covers(pins, region->handle, addr, length, request.access));
 	mix_counts.stale += pin_is_stale(pins, region->handle, addr, length);
@@ -105,7 +119,8 @@ static void obtain(struct buffer *buffer)
 		expect((addr = malloc(length)));
 	} else if (origin != OWNED) {
 		addr = map_anywhere(length, origin == SHARED ? MAP_SHARED : MAP_PRIVATE);
-	} else if (is_refusal(pindown_alloc(cache, length, PINDOWN_LOCAL_WRITE, &addr))) {
+	} else if (is_refusal(pindown_alloc(cache, length, PINDOWN_LOCAL_WRITE, &addr), NULL,
+			      length)) {
 		return;
 	}
 	*buffer = (struct buffer){ origin, addr, length };

@@ -9,6 +9,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "groups.h"
@@ -194,7 +195,8 @@ static void hold_race_without_fence(void)
 
 void run_races(size_t count)
 {
-	rounds_wanted = count;
+	/* Each way is raced twice. */
+	rounds_wanted = howmany(count, 2 * ARRAY_SIZE(ways));
 	for (way = ways; way < ways + ARRAY_SIZE(ways); way++) {
 		has_turmoil = false;
 		run_case(hold_race, "%s", way->name);

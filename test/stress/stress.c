@@ -4,7 +4,7 @@
 #include "groups.h"
 
 static const struct group groups[] = {
-	{ "races", run_races, 10000, "threads pass addresses to one another: rounds of each race" },
+	{ "races", run_races, 30000, "threads pass addresses to one another: rounds in all" },
 	{ "duels", run_duels, 100, "the same in lock step, with the reader held up: rounds" },
 	{ "fenceless", run_fenceless, 2000, "memory whose hits pass no fence: rounds" },
 	{ "properties", run_properties, 50, "random sequences against a reference: seeds" },
