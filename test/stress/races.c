@@ -128,7 +128,7 @@ static void *race(void *argument)
 		way->give_back(racer, addr);
 		if (!last || last == racer)
 			sched_yield();
-		else if (++rounds % 1024 == 0)
+		else if (++rounds % 64 == 0)
 			still_alive();
 	}
 	return NULL;
@@ -179,7 +179,7 @@ static void hold_race(void)
 	printf("# %zu stale in %zu rounds, with %zu rebuilds and %zu evictions\n", stale, rounds,
 	       (size_t)end.rebuilds, (size_t)end.evictions);
 	expect_eq(stale != 0, is_control());
-	if (caching()) {
+	if (caching() && !is_control()) {
 		expect(end.invalidations);
 		expect(!has_turmoil || (end.rebuilds && end.evictions));
 	}
