@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 ACLOCAL_AMFLAGS = -I m4
-SUBDIRS = lib lib/backend lib/mpi tools man examples bench test
+SUBDIRS = lib lib/backend lib/mpi tools man examples test bench
 include_HEADERS = include/pindown.h
 EXTRA_DIST = LICENSE tools/check tools/packages.bash
 

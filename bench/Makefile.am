@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
-EXTRA_DIST = run harness/__init__.py harness/__main__.py harness/charts.py harness/drivers.py \
+EXTRA_DIST = build.bash run staleness harness/staleness.py \
+	harness/__init__.py harness/__main__.py harness/charts.py harness/drivers.py \
 	harness/felt.py harness/growth.py harness/guest.py harness/messages.py \
 	harness/netpipe.py harness/report.py \
 	harness/session.py harness/targets.py
@@ -56,12 +57,35 @@ bench_grdma_SOURCES = $(driver)
 bench_grdma_LDADD = libpeer-grdma.la $(pins)
 endif
 
-# make bench-ucx-latest UCX_PREFIX=DIRECTORY
+# The programs of bench/staleness. They use the tests' scenarios, so `make check` builds them.
+subject = wrong-data/main.c wrong-data/subject.c wrong-data/subject.h
+scenarios = ../test/libscenarios.la
+AM_CPPFLAGS += -I$(top_srcdir)/test
+if HAVE_URING
+check_PROGRAMS = stale-pindown
+if HAVE_UCX_PEER
+check_PROGRAMS += stale-ucx
+endif
+if HAVE_GRDMA_PEER
+check_PROGRAMS += stale-grdma
+endif
+endif
+stale_pindown_SOURCES = $(subject)
+stale_pindown_LDADD = libpeer-pindown.la $(scenarios)
+stale_ucx_SOURCES = $(subject)
+stale_ucx_LDADD = libpeer-ucx.la $(scenarios)
+stale_grdma_SOURCES = $(subject)
+stale_grdma_LDADD = libpeer-grdma.la $(scenarios)
+
+# make bench-ucx-latest stale-ucx-latest UCX_PREFIX=DIRECTORY
 EXTRA_LTLIBRARIES = libpeer-ucx-latest.la
-EXTRA_PROGRAMS = bench-ucx-latest
+EXTRA_PROGRAMS = bench-ucx-latest stale-ucx-latest
 CLEANFILES = $(EXTRA_LTLIBRARIES) $(EXTRA_PROGRAMS)
 libpeer_ucx_latest_la_SOURCES = peers/ucx.c
 libpeer_ucx_latest_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_PREFIX:%=-DUCX_LATEST -isystem %/include)
 bench_ucx_latest_SOURCES = $(driver)
 bench_ucx_latest_LDADD = libpeer-ucx-latest.la $(pins) -L$(UCX_PREFIX)/lib -lucs -lucm
 bench_ucx_latest_LDFLAGS = $(AM_LDFLAGS) -R$(UCX_PREFIX)/lib
+stale_ucx_latest_SOURCES = $(subject)
+stale_ucx_latest_LDADD = libpeer-ucx-latest.la $(scenarios) -L$(UCX_PREFIX)/lib -lucs -lucm
+stale_ucx_latest_LDFLAGS = $(bench_ucx_latest_LDFLAGS)

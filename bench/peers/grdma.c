@@ -93,10 +93,11 @@ void peer_close(struct peer *peer)
 	free(peer);
 }
 
-int peer_acquire(struct peer *peer, void *addr, size_t length, struct peer_region **region)
+static int acquire(struct peer *peer, void *addr, size_t length, int access,
+		   struct peer_region **region)
 {
 	mca_rcache_base_registration_t *held;
-	int status = peer->rcache->rcache_register(peer->rcache, addr, length, 0, ACCESS, &held);
+	int status = peer->rcache->rcache_register(peer->rcache, addr, length, 0, access, &held);
 
 	if (status != OPAL_SUCCESS)
 		return status == OPAL_ERR_OUT_OF_RESOURCE ? -ENOMEM : -EIO;
@@ -104,9 +105,25 @@ int peer_acquire(struct peer *peer, void *addr, size_t length, struct peer_regio
 	return 0;
 }
 
+int peer_acquire(struct peer *peer, void *addr, size_t length, struct peer_region **region)
+{
+	return acquire(peer, addr, length, ACCESS, region);
+}
+
+int peer_acquire_to_read(struct peer *peer, void *addr, size_t length, struct peer_region **region)
+{
+	return acquire(peer, addr, length, 0, region);
+}
+
 void peer_release(struct peer *peer, struct peer_region *region)
 {
 	peer->rcache->rcache_deregister(peer->rcache, &region->ompi);
+}
+
+void peer_flush(struct peer *peer)
+{
+	while (peer->rcache->rcache_evict(peer->rcache))
+		;
 }
 
 void *peer_handle(const struct peer_region *region)

@@ -47,9 +47,19 @@ int peer_acquire(struct peer *peer, void *addr, size_t length, struct peer_regio
 	return err;
 }
 
+int peer_acquire_to_read(struct peer *peer, void *addr, size_t length, struct peer_region **region)
+{
+	return peer_acquire(peer, addr, length, region);
+}
+
 void peer_release(struct peer *peer, struct peer_region *region)
 {
 	peer->backend.dereg(peer->backend.context, region);
+}
+
+void peer_flush(struct peer *peer)
+{
+	(void)peer;
 }
 
 void *peer_handle(const struct peer_region *region)

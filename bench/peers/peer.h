@@ -5,7 +5,7 @@
  * One interface to every registration cache that pindown is compared with. The caches' memory hooks
  * clash, so a program links exactly one of this directory's adapters, and opens it once.
  *
- * Calls return 0 or a negative errno. Every request asks for local and remote reading and writing.
+ * Calls return 0 or a negative errno. Requests ask for local and remote reading and writing.
  */
 #ifndef PEER_H
 #define PEER_H
@@ -37,6 +37,12 @@ void peer_close(struct peer *peer);
 
 int peer_acquire(struct peer *peer, void *addr, size_t length, struct peer_region **region);
 void peer_release(struct peer *peer, struct peer_region *region);
+
+/* The exception: it asks for local reading alone. */
+int peer_acquire_to_read(struct peer *peer, void *addr, size_t length, struct peer_region **region);
+
+/* Evicts every idle region, if the cache has a call for that. */
+void peer_flush(struct peer *peer);
 
 /* What reg() gave. */
 void *peer_handle(const struct peer_region *region);

@@ -91,10 +91,11 @@ struct pindown_cache *peer_cache(struct peer *peer)
 	return peer->cache;
 }
 
-int peer_acquire(struct peer *peer, void *addr, size_t length, struct peer_region **region)
+static int acquire(struct peer *peer, void *addr, size_t length, unsigned int access,
+		   struct peer_region **region)
 {
 	const struct pindown_region *held;
-	int err = pindown_acquire(peer->cache, addr, length, PEER_ACCESS, &held);
+	int err = pindown_acquire(peer->cache, addr, length, access, &held);
 
 	if (err)
 		return err;
@@ -102,9 +103,24 @@ int peer_acquire(struct peer *peer, void *addr, size_t length, struct peer_regio
 	return 0;
 }
 
+int peer_acquire(struct peer *peer, void *addr, size_t length, struct peer_region **region)
+{
+	return acquire(peer, addr, length, PEER_ACCESS, region);
+}
+
+int peer_acquire_to_read(struct peer *peer, void *addr, size_t length, struct peer_region **region)
+{
+	return acquire(peer, addr, length, 0, region);
+}
+
 void peer_release(struct peer *peer, struct peer_region *region)
 {
 	pindown_release(peer->cache, (const struct pindown_region *)region);
+}
+
+void peer_flush(struct peer *peer)
+{
+	pindown_flush(peer->cache);
 }
 
 void *peer_handle(const struct peer_region *region)

@@ -124,9 +124,9 @@ void peer_close(struct peer *peer)
 	free(peer);
 }
 
-int peer_acquire(struct peer *peer, void *addr, size_t length, struct peer_region **region)
+static int acquire(struct peer *peer, void *addr, size_t length, int prot,
+		   struct peer_region **region)
 {
-	const int prot = PROT_READ | PROT_WRITE;
 	ucs_rcache_region_t *held;
 	ucs_status_t status;
 
@@ -141,9 +141,24 @@ int peer_acquire(struct peer *peer, void *addr, size_t length, struct peer_regio
 	return 0;
 }
 
+int peer_acquire(struct peer *peer, void *addr, size_t length, struct peer_region **region)
+{
+	return acquire(peer, addr, length, PROT_READ | PROT_WRITE, region);
+}
+
+int peer_acquire_to_read(struct peer *peer, void *addr, size_t length, struct peer_region **region)
+{
+	return acquire(peer, addr, length, PROT_READ, region);
+}
+
 void peer_release(struct peer *peer, struct peer_region *region)
 {
 	ucs_rcache_region_put(peer->rcache, &region->ucx);
+}
+
+void peer_flush(struct peer *peer)
+{
+	(void)peer;
 }
 
 void *peer_handle(const struct peer_region *region)
