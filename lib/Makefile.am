@@ -20,4 +20,18 @@ AM_CPPFLAGS = @AM_CPPFLAGS@ -I$(top_srcdir)/kernel
 AM_CFLAGS = @AM_CFLAGS@ -fvisibility=hidden
 
 # nodelete: a dlclose() must not take the code from under the reader thread.
-libpindown_la_LDFLAGS = -version-info 1:0:0 -no-undefined -Wl,-z,nodelete
+libpindown_la_LDFLAGS = -version-info 1:0:0 -no-undefined -Wl,-z,nodelete \
+	-Wl,--version-script=$(srcdir)/pindown.map
+EXTRA_libpindown_la_DEPENDENCIES = pindown.map
+EXTRA_DIST = pindown.map
+
+# Internal names have no prefix, so the installed archive is one object in which they are local.
+# The build tree's archive keeps them, for the tests.
+install-exec-hook:
+	if test -f .libs/libpindown.a; then \
+		cd '$(DESTDIR)$(libdir)' && \
+		$(CC) -r -nostdlib -o pindown.o -Wl,--whole-archive libpindown.a && \
+		$(OBJCOPY) --wildcard --keep-global-symbol='pindown_*' pindown.o && \
+		rm libpindown.a && $(AR) crs libpindown.a pindown.o && \
+		rm pindown.o && chmod 644 libpindown.a; \
+	fi

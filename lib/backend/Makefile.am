@@ -11,6 +11,7 @@ pkgconfig_DATA += pindown-uring.pc
 libpindown_uring_la_SOURCES = uring.c backend.h
 libpindown_uring_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden $(URING_CFLAGS)
 libpindown_uring_la_LDFLAGS = -version-info 1:0:0 -Wl,--version-script=$(srcdir)/uring.map
+EXTRA_libpindown_uring_la_DEPENDENCIES = uring.map
 libpindown_uring_la_LIBADD = ../libpindown.la $(URING_LIBS)
 endif
 
@@ -21,5 +22,6 @@ pkgconfig_DATA += pindown-verbs.pc
 libpindown_verbs_la_SOURCES = verbs.c backend.h
 libpindown_verbs_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden $(VERBS_CFLAGS)
 libpindown_verbs_la_LDFLAGS = -version-info 1:0:0 -Wl,--version-script=$(srcdir)/verbs.map
+EXTRA_libpindown_verbs_la_DEPENDENCIES = verbs.map
 libpindown_verbs_la_LIBADD = ../libpindown.la $(VERBS_LIBS)
 endif

@@ -1,0 +1,101 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+#
+# The interface lasts: the recorded ABI, symbol versions and sonames, and the headers' dialects.
+
+# shellcheck source=test/lanes/lane.bash
+. "$(dirname "$0")/lane.bash"
+# shellcheck source=test/abi/abi.bash
+. "$SRC/test/abi/abi.bash"
+
+need_packages abigail-tools g++
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work" || exit
+
+# compiles COMPILER LANGUAGE STANDARD
+# Each header alone, and twice. The module's has a flexible array, which C++ lacks.
+compiles() {
+	local header pedantic
+
+	for header in "${HEADERS[@]}"; do
+		pedantic=-pedantic
+		[[ $2 == c || $header != *_uapi.h ]] || pedantic=
+		printf '#include "%s"\n' "$header" "$header" |
+			"$1" -x "$2" -std="$3" $pedantic -Wall -Wextra -Wundef -Werror "${INCLUDES[@]}" \
+				-fsyntax-only -
+	done
+}
+
+declared() {
+	cat "$@" | tr '\n' ' ' | grep -oP 'PINDOWN_EXPORT [^;(#]*\b\Kpindown_\w+(?=\()' | sort
+}
+
+links_from_cxx() {
+	{
+		printf '#include "%s"\n' "${HEADERS[@]}"
+		declared "${HEADERS[@]}" | sed 's/.*/auto *use_& = &;/'
+		echo 'int main() {}'
+	} | g++ -x c++ "${INCLUDES[@]}" - -x none "${LIBRARIES[@]/#/$BUILD/}"
+}
+
+# exports LIBRARY HEADER
+exports() {
+	objdump -p "$BUILD/$1" | grep -E "SONAME +${1##*/}\.1\$"
+	nm -D --defined-only "$BUILD/$1" | awk '$2 != "A" { print $3 }' >symbols
+	sed -E 's/@@PINDOWN_[0-9]+\.[0-9]+$//; t; s/$/ has no version/' symbols | sort |
+		diff - <(declared "$SRC/include/$2")
+}
+
+# sample NAME SED-SCRIPT
+sample() {
+	sed "$2" <<-END | "${CC:-cc}" -x c -g -shared -fPIC -o "$1.so" -
+		struct pair { long first; long second; };
+		int one(struct pair *pair) { return !pair; }
+		int two(int number) { return number; }
+	END
+	describe "$1.so" >"$1.abi"
+}
+
+# judges VERDICT SED-SCRIPT
+judges() {
+	local verdict=compatible
+
+	sample old ''
+	sample new "$2"
+	is_compatible old.abi new.abi || verdict=broken
+	[[ $verdict == "$1" ]]
+}
+
+notices_a_changed_name() {
+	sed 's/^\(constant PINDOWN_REMOTE_READ\) .*/\1 0x10/' "$SRC/test/abi/names.txt" >names.txt
+	! keeps_names "$SRC/test/abi/names.txt" names.txt
+}
+
+check "the headers are C99" compiles "${CC:-cc}" c c99
+check "the headers are C++11" compiles g++ c++ c++11
+check "the headers are C++20" compiles g++ c++ c++20
+
+check "an appended field passes" judges compatible 's/second;/& long third;/'
+check "a new call passes" judges compatible '2a int three(void) { return 3; }'
+check "an inserted field fails" judges broken 's/first;/& long third;/'
+check "a narrower field fails, even with one appended" \
+	judges broken 's/long first; long second;/int first; long second; long third;/'
+check "a renamed field fails" judges broken 's/second/other/'
+check "a changed parameter fails" judges broken 's/int number/long number/'
+check "a removed call fails" judges broken '/two/d'
+check "a changed constant fails" notices_a_changed_name
+
+if ! ls "${LIBRARIES[@]/#/$BUILD/}" &>/dev/null; then
+	lacks "the libraries" "not all three were built"
+	exit 0
+fi
+check "C++ links to every call" links_from_cxx
+check "libpindown exports its header's calls, versioned" exports "${LIBRARIES[0]}" pindown.h
+check "so does libpindown-uring" exports "${LIBRARIES[1]}" pindown/uring.h
+check "so does libpindown-verbs" exports "${LIBRARIES[2]}" pindown/verbs.h
+if [[ $(getconf LONG_BIT) == 64 ]]; then
+	check "the recorded interface is kept" "$SRC/tools/abi" "$BUILD"
+else
+	skip "the recorded interface is kept" "it is that of 64-bit machines"
+fi
