@@ -2,10 +2,11 @@
 ACLOCAL_AMFLAGS = -I m4
 SUBDIRS = lib lib/backend lib/mpi tools man examples test bench
 include_HEADERS = include/pindown.h
-EXTRA_DIST = LICENSE tools/check tools/packages.bash
+EXTRA_DIST = .ci .clang-format .clang-tidy LICENSE debian docs tools/check tools/packages.bash
 
 # The module is built on its own, by kernel/Makefile.
-include_HEADERS += kernel/pindown_uapi.h
-EXTRA_DIST += kernel/Makefile kernel/Kbuild kernel/device.c kernel/ioctl.c kernel/ioctl.h \
+pkginclude_HEADERS = kernel/pindown_uapi.h
+EXTRA_DIST += kernel/60-pindown.rules \
+	kernel/Makefile kernel/Kbuild kernel/device.c kernel/ioctl.c kernel/ioctl.h \
 	kernel/queue.c kernel/queue.h kernel/watch.c kernel/watch.h kernel/events.c kernel/events.h \
 	kernel/marks.c kernel/marks.h kernel/range.c kernel/range.h kernel/quota.c kernel/quota.h
