@@ -17,13 +17,13 @@ else
 fi
 
 build_for_debugging() {
-	mkdir -p "$BUILD/debug"
-	cd "$BUILD/debug"
-	"$SRC/configure" --enable-debug --disable-shared --without-{check,mpi,ucx,verbs} CFLAGS=-O0
-	make -j"$(nproc)" -C lib
-	make -j"$(nproc)" -C lib/backend
-	make -j"$(nproc)" -C test libsupport.la
-	make -j"$(nproc)" -C test/stress stress
+	local tree=$BUILD/debug
+
+	configure_tree "$tree" --enable-debug --disable-shared --without-{check,mpi,ucx,verbs}
+	make -j"$(nproc)" -C "$tree/lib"
+	make -j"$(nproc)" -C "$tree/lib/backend"
+	make -j"$(nproc)" -C "$tree/test" libsupport.la
+	make -j"$(nproc)" -C "$tree/test/stress" stress
 }
 
 if [[ ! -x $PROGRAMS/stress ]]; then

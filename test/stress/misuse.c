@@ -107,7 +107,8 @@ static void release_cached_region_to_other_cache(void)
 	}
 	pindown_release(other, region);
 	if (ENABLE_DEBUG || !caching()) {
-		expect_reported("no region of this cache");
+		expect_eq(count_logged(PINDOWN_LOG_ERROR, "no region of this cache"),
+			  ENABLE_DEBUG ? 3 : 1);
 		release(region);
 	}
 	expect_ok(pindown_close(other));
