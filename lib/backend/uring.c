@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <liburing.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <time.h>
 #include <utlist.h>
@@ -162,9 +163,14 @@ static void uring_dereg(void *context, struct pindown_region *region)
 static void uring_close(void *context)
 {
 	struct table *table = context;
+	sigset_t all, saved;
 
+	/* Linux 6.1 starts its wait anew at each signal, so under a profiler it may never end. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &saved);
 	while (io_uring_unregister_buffers(table->ring) == -EINTR)
 		continue;
+	pthread_sigmask(SIG_SETMASK, &saved, NULL);
 	pthread_mutex_destroy(&table->lock);
 	free(table);
 }
