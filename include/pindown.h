@@ -10,6 +10,7 @@
  *
  * A struct that the caller fills carries its size, so that it can grow: fields that the caller's
  * header lacks take their defaults, and fields that the library lacks must be zero (-E2BIG).
+ * Enums, monitor names and errors may gain values.
  */
 #ifndef PINDOWN_H
 #define PINDOWN_H
@@ -25,9 +26,12 @@ extern "C" {
 #define PINDOWN_EXPORT __attribute__((visibility("default")))
 #endif
 
+#define PINDOWN_VERSION_MAJOR 1
+#define PINDOWN_VERSION_MINOR 0
+
 struct pindown_cache;
 
-/* The library's release, such as "1.0.0". */
+/* The release of the library in use, such as "1.0.0". */
 PINDOWN_EXPORT const char *pindown_version(void);
 
 /* Regions and backends */
@@ -53,8 +57,9 @@ struct pindown_region {
 };
 
 /*
- * Copied at open. The callbacks run with no lock held, on any thread that calls the cache, several
- * at once. They may allocate, free and unmap.
+ * Copied at open. The callbacks run with no lock held, several at once, on any thread that calls the
+ * cache; under drain=thread, dereg() runs on that thread too. They may allocate, free and unmap. A
+ * backend that wraps another passes on the very region that it was given, and keeps its data_size.
  */
 struct pindown_backend {
 	size_t size; /* sizeof(struct pindown_backend) */
@@ -98,7 +103,10 @@ enum pindown_log_level {
 	PINDOWN_LOG_TRACE
 };
 
-/* Fill with pindown_options_init(), then change what you like. pindown(7) has the defaults. */
+/*
+ * Fill with pindown_options_init(), then change what you like; pindown(7) has the defaults. It owns
+ * nothing, so it can be copied and needs no freeing.
+ */
 struct pindown_options {
 	size_t size;
 	/*
@@ -178,7 +186,8 @@ struct pindown_request {
 	size_t length;
 	unsigned int access;
 	unsigned int flags; /* at most one PINDOWN_REQUEST_* */
-	void *argument; /* reaches reg() in region->handle; plays no part in a hit */
+	/* Reaches each reg() of this call in region->handle. Not kept, and no part of a hit. */
+	void *argument;
 };
 
 /* pindown_acquire() in its general form. */
