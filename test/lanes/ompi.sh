@@ -98,7 +98,7 @@ served() {
 }
 
 prints_a_summary_for_each_rank() {
-	says 2 '^pindown: rank [01], ofi\..* [1-9][0-9]* hits'
+	says 2 '^pindown: rank [01], ofi[.:][^(]* [1-9][0-9]* hits'
 	says 0 "$UNUSED"
 }
 

@@ -116,6 +116,14 @@ static void rcache_finalize(mca_rcache_base_module_t *rcache)
 	module->abandoned = true;
 }
 
+/* The ofi BTL prints its device into the name before it knows which that is. */
+static char *copy_name(const char *name)
+{
+	const char *missing = strstr(name, ".(null)");
+
+	return missing ? strndup(name, missing - name) : strdup(name);
+}
+
 mca_rcache_base_module_t *module_open(const mca_rcache_base_resources_t *btl,
 				      struct pindown_options options)
 {
@@ -133,7 +141,7 @@ mca_rcache_base_module_t *module_open(const mca_rcache_base_resources_t *btl,
 	module->bypass = !opal_leave_pinned && !opal_leave_pinned_pipeline;
 	module->stats = options.stats;
 	module->btl = *btl;
-	module->btl.cache_name = strdup(btl->cache_name ? btl->cache_name : "unnamed");
+	module->btl.cache_name = copy_name(btl->cache_name ? btl->cache_name : "unnamed");
 	if (!module->btl.cache_name) {
 		module_free(module);
 		return NULL;
