@@ -15,6 +15,8 @@
 
 /* PROCMAP_QUERY of Linux 6.11, whose argument has 104 bytes. */
 #define QUERY_IOCTL _IOC(_IOC_READ | _IOC_WRITE, 'f', 17, 104)
+/* UFFD_FEATURE_WP_ASYNC of Linux 6.7, without which no mapped file can be registered. */
+#define WP_ASYNC (1 << 15)
 #define HITS 100
 
 static char *buffer;
@@ -111,7 +113,11 @@ TEST(own_data_heap_and_stack_are_cached, ALL_MONITORS | UNINSTRUMENTED)
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		buffer = round_up(kinds[i], page);
 		touch(buffer, page);
-		expect_cached_and_watched(buffer, page);
+		if (kinds[i] == data && monitor_is(PINDOWN_MONITOR_UFFD) &&
+		    !(userfaultfd_features() & WP_ASYNC))
+			ck_assert(!use(buffer, page) && !use(buffer, page));
+		else
+			expect_cached_and_watched(buffer, page);
 	}
 	free(above);
 	free(heap);

@@ -223,7 +223,7 @@ static void find_it_unmapped(void)
 	expect_eq(pindown_free(cache, buffers[0]), -ECHILD);
 }
 
-TEST(stays_out_of_children_and_goes_at_close, ALL_MONITORS)
+TEST(stays_out_of_children_and_goes_at_close, ALL_MONITORS | UNINSTRUMENTED)
 {
 	open_cache(REAL_PINS);
 	buffers[0] = allocate(page);

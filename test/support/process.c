@@ -108,20 +108,25 @@ bool instrumented(void)
 	return __sanitizer_set_report_path || under_valgrind();
 }
 
-bool have_userfaultfd(void)
+unsigned long long userfaultfd_features(void)
 {
 	struct uffdio_api api = { .api = UFFD_API };
-	bool usable;
 	int fd;
 
 	if (under_valgrind())
-		return false;
+		return 0;
 	fd = (int)syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
 	if (fd < 0)
-		return false;
-	usable = !ioctl(fd, UFFDIO_API, &api) && (api.features & UFFD_FEATURE_PAGEFAULT_FLAG_WP);
+		return 0;
+	if (ioctl(fd, UFFDIO_API, &api))
+		api.features = 0;
 	close(fd);
-	return usable;
+	return api.features;
+}
+
+bool have_userfaultfd(void)
+{
+	return userfaultfd_features() & UFFD_FEATURE_PAGEFAULT_FLAG_WP;
 }
 
 /* Refuses the system call when its second argument, under the mask, has this value. */

@@ -26,7 +26,10 @@ size_t pinned_bytes(void);
 bool instrumented(void);
 bool under_valgrind(void);
 
-/* Whether this process may have a userfaultfd in write-protect mode, asked of the kernel itself. */
+/* What the kernel offers, asked of it and not of the library. 0 where userfaultfd is denied. */
+unsigned long long userfaultfd_features(void);
+
+/* With write-protect mode. */
 bool have_userfaultfd(void);
 
 /* These last for the rest of the process. */
