@@ -3,12 +3,14 @@
 
 /*
  * Runs the mix on several threads, in spells. Between two spells every thread gives up its buffers,
- * and what the process then still has must not grow once the warm-up is over.
+ * and the gauges are read. Single readings jump with the free memory that malloc happens to keep,
+ * but a leak lifts them all. So the lowest of each stretch must stay near the highest of the first.
  */
 #include <inttypes.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -17,8 +19,8 @@
 #include "random.h"
 
 #define THREADS 6
-#define WARM_UP_SECONDS 60
-#define SPELLS_OF_WARM_UP 12
+#define STRETCH_SECONDS 60
+#define SPELLS_IN_STRETCH 12
 
 /* A spell that takes this much longer than it should has hung. */
 #define GRACE_SECONDS 300
@@ -27,7 +29,9 @@ struct gauge {
 	const char *name;
 	size_t (*read)(void);
 	size_t slack; /* for what malloc and the high-water marks of tables may yet add */
-	size_t warm_peak, later_peak, now;
+	size_t first_peak;
+	size_t floor; /* of this stretch */
+	size_t later_floor; /* the highest since the first stretch */
 };
 
 static pthread_barrier_t barrier;
@@ -68,7 +72,7 @@ static size_t virtual_mib(void)
 }
 
 static struct gauge gauges[] = {
-	{ .name = "anonymous KiB", .read = resident_kib, .slack = 512 },
+	{ .name = "anonymous KiB", .read = resident_kib, .slack = 128 },
 	{ .name = "allocated KiB", .read = allocated_kib, .slack = 8 },
 	{ .name = "pinned KiB", .read = pinned_kib },
 	{ .name = "virtual MiB", .read = virtual_mib, .slack = 4 },
@@ -96,17 +100,19 @@ static void *work(void *number)
 	return NULL;
 }
 
-static void read_gauges(bool is_warm)
+static void read_gauges(int spells)
 {
 	expect_ok(pindown_flush(cache));
 	expect_eq(pins_live(pins), 0);
 	malloc_trim(0);
 	for (struct gauge *gauge = gauges; gauge < gauges + ARRAY_SIZE(gauges); gauge++) {
-		size_t *peak = is_warm ? &gauge->later_peak : &gauge->warm_peak;
+		size_t now = gauge->read();
 
-		gauge->now = gauge->read();
-		if (*peak < gauge->now)
-			*peak = gauge->now;
+		gauge->floor = spells % SPELLS_IN_STRETCH == 1 ? now : MIN(gauge->floor, now);
+		if (spells <= SPELLS_IN_STRETCH)
+			gauge->first_peak = MAX(gauge->first_peak, now);
+		else if (spells % SPELLS_IN_STRETCH == 0)
+			gauge->later_floor = MAX(gauge->later_floor, gauge->floor);
 	}
 }
 
@@ -114,15 +120,15 @@ static void print_progress(double seconds)
 {
 	printf("%6.0f s: %zu checked, %zu stale", seconds, mix_counts.checked, mix_counts.stale);
 	for (size_t i = 0; i < ARRAY_SIZE(gauges); i++)
-		printf(", %zu %s", gauges[i].now, gauges[i].name);
+		printf(", %zu %s", gauges[i].floor, gauges[i].name);
 	printf("\n");
 }
 
 /* The main thread works too: it alone has the brk heap and the main stack. */
 static void soak(double seconds)
 {
-	double warm_up = seconds / 2 < WARM_UP_SECONDS ? seconds / 2 : WARM_UP_SECONDS;
-	double spell = warm_up / SPELLS_OF_WARM_UP, start = seconds_now();
+	double stretch = seconds / 2 < STRETCH_SECONDS ? seconds / 2 : STRETCH_SECONDS;
+	double spell = stretch / SPELLS_IN_STRETCH, start = seconds_now();
 	pthread_t threads[THREADS];
 
 	pthread_barrier_init(&barrier, NULL, THREADS);
@@ -133,8 +139,8 @@ static void soak(double seconds)
 		alarm((unsigned int)spell + GRACE_SECONDS);
 		spell_end = seconds_now() + spell;
 		work_for_a_spell();
-		read_gauges(spells > SPELLS_OF_WARM_UP);
-		if (spells % SPELLS_OF_WARM_UP == 0)
+		read_gauges(spells);
+		if (spells % SPELLS_IN_STRETCH == 0)
 			print_progress(seconds_now() - start);
 	}
 	spell_end = 0;
@@ -154,8 +160,8 @@ static void report(void)
 	       mix_counts.refused, mix_counts.forks, mix_counts.other_caches, mix_counts.remaps,
 	       mix_counts.failed_remaps);
 	for (size_t i = 0; i < ARRAY_SIZE(gauges); i++)
-		printf("%s: at most %zu in the warm-up, and %zu after it\n", gauges[i].name,
-		       gauges[i].warm_peak, gauges[i].later_peak);
+		printf("%s: at most %zu at first, and later a floor of at most %zu\n",
+		       gauges[i].name, gauges[i].first_peak, gauges[i].later_floor);
 	printf("%zu stale in %zu acquires\n", mix_counts.stale, mix_counts.checked);
 }
 
@@ -166,7 +172,7 @@ static void judge(void)
 	expect_eq(mix_counts.stale, 0);
 	expect(!caching() || (end.hits && end.invalidations && end.evictions && end.rebuilds));
 	for (struct gauge *gauge = gauges; gauge < gauges + ARRAY_SIZE(gauges); gauge++)
-		if (gauge->later_peak > gauge->warm_peak + gauge->slack && !instrumented())
+		if (gauge->later_floor > gauge->first_peak + gauge->slack && !instrumented())
 			fail_test("%s grew after the warm-up", gauge->name);
 }
 
