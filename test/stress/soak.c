@@ -127,7 +127,8 @@ static void print_progress(double seconds)
 /* The main thread works too: it alone has the brk heap and the main stack. */
 static void soak(double seconds)
 {
-	double stretch = seconds / 2 < STRETCH_SECONDS ? seconds / 2 : STRETCH_SECONDS;
+	/* A steady leak shows from the third stretch on. */
+	double stretch = MIN(seconds / 4, STRETCH_SECONDS);
 	double spell = stretch / SPELLS_IN_STRETCH, start = seconds_now();
 	pthread_t threads[THREADS];
 
