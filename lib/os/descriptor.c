@@ -61,6 +61,8 @@ static void close_set_in_child(void)
 	for (int fd = 0; fd < set_end; fd++)
 		if (isset(set, fd))
 			close_now(fd);
+	/* The wipe has freed the lock already, but TSan does not see that. */
+	unlock_set();
 }
 
 static void install_fork_handlers(void)
