@@ -113,7 +113,7 @@ static void *recurse(void *levels) /* NOLINT(misc-no-recursion) */
 	memset(frame, 0, sizeof(frame));
 	warm(frame + 16 * KIB, 64);
 	if (levels)
-		recurse((char *)levels - 1);
+		recurse((void *)((uintptr_t)levels - 1));
 	expect_eq(use(frame + 16 * KIB, 64), caching());
 	return NULL;
 }

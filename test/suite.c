@@ -83,7 +83,9 @@ static bool report(const struct test *test, TestResult *result)
 	printf("not ok - %s %s\n", monitor, test->name);
 	for (char *line = strtok(text, "\n"); line; line = strtok(NULL, "\n"))
 		printf("# %s\n", line);
-	printf("# %s:%d: %s\n", basename(tr_lfile(result)), tr_lno(result), tr_msg(result));
+	if (tr_lfile(result))
+		printf("# at or after %s:%d\n", basename(tr_lfile(result)), tr_lno(result));
+	printf("# %s\n", tr_msg(result));
 	return false;
 }
 
