@@ -73,7 +73,8 @@ build_openib() {
 	flex -Pbtl_openib_ini_yy -o $btl/btl_openib_lex.c $btl/btl_openib_lex.l
 	read -ra flags <<<"$(pkg-config --cflags ompi-c) $(pkg-config --libs-only-L ompi-c)"
 	mkdir components
-	cc -shared -fPIC -O1 -w -include with-rdmacm.h -I. -I$btl "${flags[@]}" $btl/*.c \
+	# nodelete: rdmacm runs on a shared thread, which MPI_Finalize does not stop before it unloads.
+	cc -shared -fPIC -O1 -w -Wl,-z,nodelete -include with-rdmacm.h -I. -I$btl "${flags[@]}" $btl/*.c \
 		$btl/connect/*_{base,empty,rdmacm,udcm}.c -o components/mca_btl_openib.so \
 		-lopen-pal -lmca_common_verbs -lrdmacm -libverbs -lhwloc -levent_core
 	rm -r opal
