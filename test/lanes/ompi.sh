@@ -32,6 +32,8 @@ becomes_the_program() {
 	[[ $(grep -cx "$(head -n 1 "$LOG")" "$LOG") == 2 ]]
 	record arguments "$RUN" --stats printf '[%s]\n' --help '' 'a b'
 	says 3 '^\[(--help||a b)\]$'
+	record switch "$RUN" --stats true env
+	says 1 '^OMPI_MCA_rcache_pindown_stats=true$'
 	record missing "$RUN" "$OUTPUT/no such program"
 	ended_with 127
 	record directory "$RUN" "$OUTPUT"

@@ -80,11 +80,22 @@ static void print_help(void)
 	     "PINDOWN_NAME. See pindown-run(1).");
 }
 
+static void stay_silent(void *context, enum pindown_log_level level, const char *message)
+{
+	(void)context;
+	(void)level;
+	(void)message;
+}
+
+/* In "--stats true ./app" the word is a value, although there is a program of that name. */
 static const char *option_value(int index, int argc, char **argv)
 {
-	if (optarg || !is_switch(pindown_option_at(index)))
+	struct pindown_options trial = { .size = sizeof(trial), .log = stay_silent };
+	const struct pindown_option_info *option = pindown_option_at(index);
+
+	if (optarg || !is_switch(option))
 		return optarg;
-	if (optind < argc && (!strcmp(argv[optind], "on") || !strcmp(argv[optind], "off")))
+	if (optind + 1 < argc && !pindown_options_set(&trial, option->name, argv[optind]))
 		return argv[optind++];
 	return "on";
 }
@@ -120,13 +131,6 @@ static void parse(int argc, char **argv, struct request *request)
 			request->values[flag] = option_value(flag, argc, argv);
 		}
 	}
-}
-
-static void stay_silent(void *context, enum pindown_log_level level, const char *message)
-{
-	(void)context;
-	(void)level;
-	(void)message;
 }
 
 static void export_option(int index, const char *value, bool profile)
