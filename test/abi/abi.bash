@@ -10,12 +10,12 @@ LIBRARIES=(lib/.libs/libpindown.so lib/backend/.libs/libpindown-{uring,verbs}.so
 HEADERS=("$SRC"/include/{pindown.h,pindown/*.h} "$SRC/kernel/pindown_uapi.h")
 INCLUDES=(-I"$SRC/include" -I"$SRC/kernel")
 
-# describe LIBRARY
+# describe LIBRARY [ABIDW-ARGUMENT...]
 # Its calls and the public types that they reach, with nothing of this machine or this build.
 describe() {
 	abidw --exported-interfaces-only --drop-undefined-syms --suppressions "$SRC/test/abi/opaque.txt" \
 		--no-architecture --no-corpus-path --no-comp-dir-path --no-show-locs --no-elf-needed \
-		--no-parameter-names --type-id-style hash "$1" |
+		--no-parameter-names --type-id-style hash "${@:2}" "$1" |
 		sed -E "s|(<abi-instr .*path=')[^']*/|\1|"
 }
 
@@ -31,7 +31,8 @@ describe_build() {
 	local library
 
 	for library in "${LIBRARIES[@]}"; do
-		describe "$BUILD/$library" >"$1/$(basename "$library" .so).abi"
+		describe "$BUILD/$library" --headers-dir "$SRC/include" --drop-private-types \
+			>"$1/$(basename "$library" .so).abi"
 	done
 	"${CC:-cc}" -g -shared -fPIC "${INCLUDES[@]}" -o "$1/device.so" "$SRC/test/abi/device.c"
 	describe "$1/device.so" >"$1/device.abi"

@@ -94,8 +94,10 @@ check "C++ links to every call" links_from_cxx
 check "libpindown exports its header's calls, versioned" exports "${LIBRARIES[0]}" pindown.h
 check "so does libpindown-uring" exports "${LIBRARIES[1]}" pindown/uring.h
 check "so does libpindown-verbs" exports "${LIBRARIES[2]}" pindown/verbs.h
-if [[ $(getconf LONG_BIT) == 64 ]]; then
-	check "the recorded interface is kept" "$SRC/tools/abi" "$BUILD"
-else
+if [[ $(getconf LONG_BIT) != 64 ]]; then
 	skip "the recorded interface is kept" "it is that of 64-bit machines"
+elif ! describe "$BUILD/${LIBRARIES[1]}" | grep "name='io_uring'" >/dev/null; then
+	lacks "the recorded interface is kept" "it needs -g, and a libabigail that knows opaque.txt's label"
+else
+	check "the recorded interface is kept" "$SRC/tools/abi" "$BUILD"
 fi
