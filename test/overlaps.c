@@ -29,6 +29,7 @@ TEST(hit_needs_containment, ALL_MONITORS)
 TEST(every_page_of_any_size_of_region_is_found, CACHING)
 {
 	buffer = map_untouched(600 * page);
+	options.max_bytes = PINDOWN_UNLIMITED;
 	open_cache(COUNTED_PINS);
 	for (size_t count = 1; count < 520; count += 1 + count / 3) {
 		size_t first = 1 + count % 7;

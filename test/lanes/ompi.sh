@@ -210,8 +210,9 @@ check "the module interface" interface plain
 check "the module interface with fence=off" interface patched --fence off
 check "the module interface with monitor=announced" interface patched --monitor announced
 
+# The abusive loop needs more than the default max_bytes under an ordinary user's lock limit.
 check "ofi: pindown runs" job ofi "${OFI[@]}" "$RUN" --queue-depth 8 --queue-depth-max 8 --stats \
-	"$TRAFFIC" reuse remap-send remap-receive one-sided abuse
+	--max-bytes 64M "$TRAFFIC" reuse remap-send remap-receive one-sided abuse
 check "ofi: point-to-point, with the patcher off" about ofi served reuse
 check "ofi: remap of the send buffer" about ofi survives_remap remap-send sender
 check "ofi: remap of the receive buffer" about ofi survives_remap remap-receive receiver
