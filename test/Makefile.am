@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 SUBDIRS = . backend kernel stress ompi profile
 
-EXTRA_DIST = abi install fuzz lanes docs model
+EXTRA_DIST = abi coverage install fuzz lanes docs model
 check_LTLIBRARIES =
 check_PROGRAMS =
 TESTS =

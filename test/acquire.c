@@ -3,6 +3,7 @@
 
 /* Acquire and release, and the other calls on one region. */
 
+#include "region.h"
 #include "suite.h"
 
 #define THREADS 4
@@ -283,4 +284,39 @@ TEST(threads_share_regions, ALL_MONITORS)
 		ck_assert_uint_le(stats().misses, THREADS * 8);
 		ck_assert_uint_eq(pins_live(pins), 8);
 	}
+}
+
+TEST(hit_count_never_runs_into_the_holds, CACHING)
+{
+	/* More than a test has time for. */
+	const uint64_t skipped = REGION_HITS_FULL / REGION_HIT - 2;
+	const struct pindown_region *region;
+
+	buffer = map_buffer(page);
+	open_cache(COUNTED_PINS);
+	region = acquire(buffer, page);
+	region_of(region)->state += skipped * REGION_HIT;
+	for (size_t i = 0; i < 5; i++)
+		ck_assert(use(buffer, page));
+	ck_assert(!(region_state(region_of(region)) & REGION_HITS_FULL));
+	ck_assert_uint_eq(stats().hits, skipped + 5);
+	release(region);
+}
+
+/* One false alarm after another would keep a buffer out of the cache for good. */
+TEST(second_race_gets_a_second_registration, KERNEL)
+{
+	buffer = map_buffer(page);
+	open_cache(REAL_PINS);
+	pins->after_reg = replace_its_pages;
+	release(acquire(buffer, page));
+	ck_assert_uint_eq(pins->regs, 1);
+
+	pins->after_reg = replace_its_pages;
+	ck_assert(!use(buffer, page));
+	ck_assert_uint_eq(pins->regs, 3);
+	ck_assert_uint_eq(pins_live(pins), 1);
+	ck_assert_uint_eq(stats().misses, 2);
+	ck_assert_uint_eq(stats().uncached_raced, 1);
+	expect_watched(buffer);
 }

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <time.h>
 
+#include "monitor/monitor.h"
 #include "suite.h"
 
 #define DEPTH 64
@@ -168,4 +169,19 @@ TEST(descriptor_shows_work_from_before_it_was_asked_for, ALL_MONITORS)
 	pindown_invalidate(cache, buffer, page);
 	ck_assert_int_eq(pindown_get_fd(cache, &fd), 0);
 	ck_assert_int_eq(readable(fd), caching());
+}
+
+TEST(one_call_drains_more_than_a_batch, CACHING)
+{
+	const size_t count = 2 * MONITOR_BATCH + 1;
+	char *pages = map_buffer(count * page);
+
+	options.max_bytes = PINDOWN_UNLIMITED;
+	open_cache(COUNTED_PINS);
+	warm_pages(pages, count);
+	replace(pages, count * page);
+	ck_assert_int_eq(pindown_progress(cache), 0);
+	ck_assert_uint_eq(pins_live(pins), 0);
+	ck_assert_uint_eq(stats().invalidations, count);
+	ck_assert_uint_eq(stats().overflows, 0);
 }

@@ -287,3 +287,94 @@ TEST(without_the_fence_one_thread_is_still_safe, UFFD)
 		expect(!use(buffer, page));
 	}
 }
+
+TEST(userfaultfd_without_write_protect_mode_is_explained, UFFD)
+{
+	deny_ioctl(UFFDIO_API, EINVAL);
+	pins = pins_open(COUNTED_PINS);
+	ck_assert_int_eq(pindown_open(&pins->backend, &options, &cache), -EOPNOTSUPP);
+	ck_assert_uint_eq(count_logged(PINDOWN_LOG_ERROR, "needs write-protect mode"), 1);
+}
+
+TEST(mapping_of_another_userfaultfd_is_uncached_and_stays_its_own, UFFD)
+{
+	struct uffdio_register request = { .mode = UFFDIO_REGISTER_MODE_WP };
+	int fd = (int)syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
+	struct uffdio_writeprotect unprotect = { 0 };
+
+	buffer = map_buffer(page);
+	request.range = unprotect.range = (struct uffdio_range){ (uintptr_t)buffer, page };
+	expect_sys(ioctl(fd, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }));
+	expect_sys(ioctl(fd, UFFDIO_REGISTER, &request));
+	open_cache(REAL_PINS);
+	ck_assert(!use(buffer, page) && !use(buffer, page));
+	ck_assert_uint_eq(stats().uncached_unwatchable, 2);
+	close_cache();
+	ck_assert_int_eq(ioctl(fd, UFFDIO_WRITEPROTECT, &unprotect), 0);
+}
+
+TEST(dev_zero_and_dev_shm_are_no_devices, ONCE)
+{
+	int zero = open("/dev/zero", O_RDWR | O_CLOEXEC);
+	int file = open("/dev/shm", O_RDWR | O_CLOEXEC | O_TMPFILE, 0600);
+
+	if (file < 0)
+		skip_test("/dev/shm takes no file");
+	expect_sys(ftruncate(file, (off_t)page));
+	open_cache(COUNTED_PINS);
+	warm(mmap(NULL, page, READ_WRITE, MAP_PRIVATE, zero, 0), page);
+	warm(mmap(NULL, page, READ_WRITE, MAP_SHARED, file, 0), page);
+	ck_assert_uint_eq(stats().uncached, 0);
+}
+
+TEST(hole_is_not_taken_for_the_next_mapping, UFFD | ANNOUNCED | UNINSTRUMENTED)
+{
+	deny_ioctl(QUERY_IOCTL, ENOTTY);
+	open_cache(COUNTED_PINS);
+	buffer = map_buffer(3 * page);
+	/* After a first miss the library has its tables, and maps nothing into the hole. */
+	warm(map_buffer(3 * page), 3 * page);
+	unmap(buffer + page, page);
+	ck_assert(!use(buffer, 3 * page) && !use(buffer, 3 * page));
+	ck_assert_uint_eq(stats().uncached_unwatchable, 2);
+}
+
+TEST(fence_that_stays_busy_means_registering_for_each_use, UFFD)
+{
+	const struct pindown_region *region;
+
+	buffer = map_buffer(page);
+	open_cache(REAL_PINS);
+	warm(buffer, page);
+	region = acquire(buffer, page);
+	/* EAGAIN is the answer that means "a change is in flight". */
+	deny_ioctl(UFFDIO_WRITEPROTECT, EAGAIN);
+	ck_assert_int_eq(pindown_validate(cache, region), -ESTALE);
+	ck_assert(!use(buffer, page));
+	ck_assert_uint_eq(stats().uncached_raced, 1);
+	release(region);
+}
+
+TEST(module_that_fails_its_self_test_is_passed_over, KERNEL)
+{
+	deny_ioctl(PINDOWN_IOC_WATCH, ENOTTY);
+	pins = pins_open(COUNTED_PINS);
+	ck_assert_int_eq(pindown_open(&pins->backend, &options, &cache), -ENOTTY);
+	ck_assert_uint_eq(count_logged(PINDOWN_LOG_ERROR, "failed its self-test"), 1);
+	options.monitor = PINDOWN_MONITOR_AUTO;
+	ck_assert_int_eq(pindown_open(&pins->backend, &options, &cache), 0);
+	ck_assert_str_ne(pindown_monitor_name(cache), "kernel");
+}
+
+TEST(inaccessible_memory_is_uncached_even_on_trust, UFFD | ANNOUNCED)
+{
+	int fd;
+	char *const kinds[] = { reserve(page, page), map_memfd(page, &fd) };
+
+	expect_sys(mprotect(kinds[1], page, PROT_NONE));
+	options.shared = PINDOWN_SHARED_TRUST;
+	open_cache(COUNTED_PINS);
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		ck_assert(!use(kinds[i], page) && !use(kinds[i], page));
+	ck_assert_uint_eq(stats().uncached_device, 2 * ARRAY_SIZE(kinds));
+}

@@ -4,6 +4,10 @@
 /* Opening and closing a cache, and the backend that it is given. */
 
 #include "config.h"
+
+#include <fcntl.h>
+#include <sys/personality.h>
+
 #include "suite.h"
 
 #define DATA_SIZE 200
@@ -176,4 +180,64 @@ TEST(deepest_queue_costs_little_memory, ALL_MONITORS | UNINSTRUMENTED)
 	ck_assert(!use(buffer, page));
 	ck_assert(!caching() || stats().queue_depth == 16 * MIB);
 	ck_assert_uint_lt(resident_bytes(), resident + 2 * MIB);
+}
+
+static void open_without_standard_input(void)
+{
+	int fd;
+
+	close(STDIN_FILENO);
+	open_cache(COUNTED_PINS);
+	expect_ok(pindown_get_fd(cache, &fd));
+	expect(fcntl(STDIN_FILENO, F_GETFD) < 0);
+	expect(fcntl(fd, F_GETFD) == FD_CLOEXEC);
+	close_cache();
+}
+
+/* A daemon will dup2() over them. */
+TEST(closed_standard_streams_stay_free, ALL_MONITORS)
+{
+	in_child(open_without_standard_input);
+}
+
+TEST(kernel_that_lets_a_fork_take_pins_gets_no_monitor, WATCHING | UNINSTRUMENTED)
+{
+	/* uname() now says 2.6. */
+	if (personality(personality(0xffffffff) | UNAME26) < 0)
+		skip_test("the personality cannot be changed");
+	pins = pins_open(COUNTED_PINS);
+	ck_assert_int_eq(pindown_open(&pins->backend, &options, &cache), -EOPNOTSUPP);
+	ck_assert_uint_eq(count_logged(PINDOWN_LOG_ERROR, "before Linux 5.12"), 1);
+	options.monitor = PINDOWN_MONITOR_AUTO;
+	ck_assert_int_eq(pindown_open(&pins->backend, &options, &cache), 0);
+	ck_assert_str_eq(pindown_monitor_name(cache), "none");
+}
+
+static atomic_bool is_deregistering;
+
+static void linger(struct pindown_region *region)
+{
+	(void)region;
+	is_deregistering = true;
+	usleep(100000);
+}
+
+static void *release_region(void *region)
+{
+	release(region);
+	return NULL;
+}
+
+TEST(close_waits_for_a_release_that_is_still_deregistering, NONE)
+{
+	pthread_t thread;
+
+	open_cache(COUNTED_PINS);
+	pins->before_dereg = linger;
+	thread = start_thread(release_region, (void *)acquire(map_buffer(page), page));
+	await(is_deregistering);
+	ck_assert_int_eq(pindown_close(cache), 0);
+	ck_assert_uint_eq(pins_live(pins), 0);
+	finish_thread(thread);
+	cache = NULL;
 }

@@ -208,3 +208,73 @@ TEST(struct_may_be_newer_but_not_cut_short, ONCE)
 	other.unknown = 0;
 	ck_assert_int_eq(pindown_open(&pins->backend, &other.known, &cache), 0);
 }
+
+TEST(switches_take_the_spellings_of_open_mpi, ONCE)
+{
+	const char *const words[][2] = { { "1", "0" }, { "Yes", "NO" }, { "true", " False " } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		ck_assert_int_eq(pindown_options_set(&options, "fence", words[i][1]), 0);
+		ck_assert_uint_eq(options.fence, PINDOWN_FENCE_OFF);
+		ck_assert_int_eq(pindown_options_set(&options, "fence", words[i][0]), 0);
+		ck_assert_uint_eq(options.fence, PINDOWN_FENCE_ON);
+		ck_assert_int_eq(pindown_options_set(&options, "drain", words[i][0]), -EINVAL);
+	}
+}
+
+TEST(numbers_end_where_64_bits_do, ONCE)
+{
+	const char *const bad[] = { "18446744073709551616", "18446744073709551614", "16384P", "5.G",
+				    "1.99999999999999999999K" };
+
+	ck_assert_int_eq(pindown_options_set(&options, "max_bytes", "1048576T"), 0);
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
+		ck_assert_int_eq(pindown_options_set(&options, "max_bytes", bad[i]), -EINVAL);
+	ck_assert_str_eq(text_of("max_bytes"), "1024P");
+	ck_assert_int_eq(pindown_options_set(&options, "max_bytes", "0"), 0);
+	ck_assert_str_eq(text_of("max_bytes"), "0");
+}
+
+TEST(bad_value_stays_on_one_short_line, ONCE)
+{
+	char value[2000] = "one\ntwo\033";
+
+	memset(value + strlen(value), 'x', 1500);
+	ck_assert_int_eq(pindown_options_set(&options, "drain", value), -EINVAL);
+	ck_assert_uint_eq(count_logged(PINDOWN_LOG_ERROR, "drain=one two xx"), 1);
+	ck_assert_uint_eq(count_logged(PINDOWN_LOG_ERROR, "call or thread"), 1);
+}
+
+TEST(missing_argument_or_unfilled_struct_is_refused, ONCE)
+{
+	struct pindown_options unfilled = { 0 };
+	char text[32];
+
+	ck_assert_int_eq(pindown_options_init(NULL, sizeof(options)), -EINVAL);
+	ck_assert_int_eq(pindown_options_init(&unfilled, MIB), -EINVAL);
+	ck_assert_int_eq(pindown_options_set(NULL, "fence", "on"), -EINVAL);
+	ck_assert_int_eq(pindown_options_set(&unfilled, "fence", "on"), -EINVAL);
+	ck_assert_int_eq(pindown_options_set(&options, NULL, "on"), -EINVAL);
+	ck_assert_int_eq(pindown_options_get(NULL, "fence", text, sizeof(text)), -EINVAL);
+	ck_assert_int_eq(pindown_options_get(&unfilled, "fence", text, sizeof(text)), -EINVAL);
+	ck_assert_int_eq(pindown_options_get(&options, NULL, text, sizeof(text)), -EINVAL);
+	ck_assert_int_eq(pindown_options_get(&options, "fence", NULL, sizeof(text)), -EINVAL);
+	options.fence = 7;
+	ck_assert_int_eq(pindown_options_get(&options, "fence", text, sizeof(text)), -EINVAL);
+}
+
+TEST(unknown_variable_is_named_once_and_the_profilers_never, ONCE)
+{
+	size_t length;
+
+	setenv("PINDOWN_PROFILE_MIN_SIZE", "1K", 1);
+	ck_assert_int_eq(pindown_options_init(&options, sizeof(options)), 0);
+	ck_assert_str_eq(standard_error(), "");
+
+	setenv("PINDOWN_FENC", "off", 1);
+	ck_assert_int_eq(pindown_options_init(&options, sizeof(options)), 0);
+	length = strlen(standard_error());
+	ck_assert_uint_gt(length, 0);
+	ck_assert_int_eq(pindown_options_init(&options, sizeof(options)), 0);
+	ck_assert_uint_eq(strlen(standard_error()), length);
+}

@@ -258,3 +258,42 @@ TEST(threads_allocate_at_once, ALL_MONITORS)
 		finish_thread(threads[i]);
 	ck_assert_uint_eq(pins_live(pins), 0);
 }
+
+TEST(pages_freed_under_a_hold_are_reused_only_after_it, ALL_MONITORS)
+{
+	const struct pindown_region *region;
+	char *kept, *freed;
+
+	open_cache(REAL_PINS);
+	kept = allocate(page);
+	freed = allocate(page);
+	region = acquire_for(kept, page, RIGHTS);
+	ck_assert_int_eq(pindown_free(cache, freed), 0);
+	ck_assert_ptr_ne(allocate(page), freed);
+	release(region);
+	ck_assert_ptr_eq(allocate(page), freed);
+}
+
+TEST(scattered_free_pages_do_not_make_a_buffer, ONCE)
+{
+	size_t count;
+
+	open_cache(COUNTED_PINS);
+	buffers[0] = allocate(page);
+	count = stats().owned_bytes / page;
+	for (size_t i = 1; i < count; i++)
+		buffers[i] = allocate(page);
+	for (size_t i = 0; i < count; i += 2)
+		ck_assert_int_eq(pindown_free(cache, buffers[i]), 0);
+	ck_assert_uint_eq(stats().owned_regions, 1);
+	allocate(2 * page);
+	ck_assert_uint_eq(stats().owned_regions, 2);
+}
+
+TEST(backend_with_room_for_the_buffer_alone_is_enough, ONCE)
+{
+	open_cache(COUNTED_PINS);
+	pins->max_bytes = 2 * page;
+	ck_assert(use(allocate(2 * page), 2 * page));
+	ck_assert_uint_eq(stats().owned_bytes, 2 * page);
+}

@@ -259,3 +259,53 @@ TEST(rebuilds_leave_nothing_behind, CACHING | UNINSTRUMENTED)
 	expect_watched(buffer + 2 * page);
 	release(held);
 }
+
+TEST(more_held_regions_than_a_batch_are_all_watched_again, CACHING)
+{
+	const struct pindown_region *many[2 * MONITOR_BATCH + 1];
+	char *buffer = map_buffer(ARRAY_SIZE(many) * page);
+
+	victims = map_buffer((DEPTH + 1) * page);
+	options.queue_depth = DEPTH;
+	options.max_bytes = PINDOWN_UNLIMITED;
+	open_cache(COUNTED_PINS);
+	for (size_t i = 0; i < ARRAY_SIZE(many); i++)
+		many[i] = acquire(buffer + i * page, page);
+	warm_pages(victims, DEPTH + 1);
+	replace_victims();
+	ck_assert_int_eq(pindown_progress(cache), 0);
+	ck_assert_uint_eq(stats().rebuilds, 1);
+	ck_assert_uint_eq(stats().rewatched, ARRAY_SIZE(many));
+	for (size_t i = 0; i < ARRAY_SIZE(many); i++) {
+		expect_watched(buffer + i * page);
+		release(many[i]);
+	}
+}
+
+TEST(progress_tries_again_at_once_after_a_failure, CACHING)
+{
+	char *buffer = map_buffer(page);
+	const struct pindown_region *parked;
+	int fd;
+
+	victims = map_buffer((DEPTH + 1) * page);
+	options.queue_depth = DEPTH;
+	open_cache(REAL_PINS);
+	/* An eviction takes a held region off the clock, where the failure must still find it. */
+	parked = acquire(buffer, page);
+	ck_assert_int_eq(pindown_evict(cache), -ENOENT);
+	warm_pages(victims, DEPTH + 1);
+	deepest_queue = 0;
+	replace_victims();
+	ck_assert_int_eq(pindown_progress(cache), 0);
+	ck_assert_int_eq(pindown_get_fd(cache, &fd), 0);
+	ck_assert_uint_eq(stats().rebuilds, 0);
+	replace(buffer, page);
+
+	deepest_queue = UINT32_MAX;
+	ck_assert_int_eq(pindown_progress(cache), 0);
+	ck_assert_uint_eq(stats().rebuilds, 1);
+	ck_assert(!use(buffer, page));
+	release(parked);
+	expect_watched(buffer);
+}

@@ -96,3 +96,32 @@ TEST(trace_names_the_range_and_is_silent_on_hits, CACHING)
 	ck_assert_int_eq(pindown_progress(cache), 0);
 	ck_assert_uint_gt(count_logged(PINDOWN_LOG_TRACE, address), lines);
 }
+
+TEST(log_tells_of_refusals_evictions_and_rebuilds, CACHING)
+{
+	char *buffer = map_buffer(4 * page);
+	const struct pindown_region *region;
+
+	options.log_level = PINDOWN_LOG_TRACE;
+	options.queue_depth = 1;
+	options.max_bytes = 2 * page;
+	open_cache(COUNTED_PINS);
+	ck_assert_int_eq(pindown_acquire(cache, buffer, 0, 0, &region), -EINVAL);
+	ck_assert_uint_eq(count_logged(PINDOWN_LOG_INFO, "the length is 0"), 1);
+	use(buffer, 4 * page);
+	ck_assert_uint_eq(count_logged(PINDOWN_LOG_TRACE, "uncached (limit)"), 1);
+	warm_pages(buffer, 3);
+	ck_assert_uint_eq(count_logged(PINDOWN_LOG_TRACE, "eviction"), 1);
+	replace(buffer, 4 * page);
+	ck_assert_int_eq(pindown_progress(cache), 0);
+	ck_assert_uint_eq(count_logged(PINDOWN_LOG_INFO, "overflow of a queue of 1 "), 1);
+	ck_assert_uint_eq(count_logged(PINDOWN_LOG_INFO, "now holds 2 events"), 1);
+}
+
+TEST(summary_of_an_unused_cache_divides_by_nothing, ONCE)
+{
+	options.stats = 1;
+	open_cache(COUNTED_PINS);
+	close_cache();
+	ck_assert_uint_eq(count_logged(PINDOWN_LOG_INFO, "0 hits (0%)"), 1);
+}
