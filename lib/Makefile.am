@@ -6,7 +6,8 @@ libpindown_la_SOURCES = \
 	acquire.c cache.c cache.h chunk.c chunk.h drain.c evict.c hold.c index.c index.h \
 	log.c log.h miss.c option_table.c options.c options.h owned.c rebuild.c region.c region.h \
 	register.c sized.c sized.h stats.c text.c text.h \
-	monitor/announced.c monitor/flight.c monitor/flight.h monitor/interval.c monitor/interval.h \
+	monitor/announced.c monitor/fence.h monitor/flight.c monitor/flight.h \
+	monitor/interval.c monitor/interval.h \
 	monitor/kernel.c monitor/known.c monitor/known.h monitor/monitor.c monitor/monitor.h \
 	monitor/none.c monitor/ops.h monitor/ring.c monitor/uffd.c monitor/uffd.h \
 	monitor/uffd_calls.c monitor/uffd_reader.c monitor/uffd_self_test.c monitor/watch.c \

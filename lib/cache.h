@@ -10,7 +10,7 @@
 
 #include "index.h"
 #include "log.h"
-#include "monitor/monitor.h"
+#include "monitor/fence.h"
 #include "os/thread.h"
 
 /* A fork wipes this whole struct. */

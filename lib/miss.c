@@ -45,7 +45,7 @@ static void watch(struct pindown_cache *cache, struct watch_request *request)
 /* Retires the regions whose range and rights the new one contains. */
 static void supersede(struct pindown_cache *cache, const struct region *new)
 {
-	struct watch_cursor cursor = { .range = region_range(new) };
+	struct watch_cursor cursor = { region_range(new), region_cookie(new), NULL };
 	uint64_t cookie;
 
 	while ((cookie = monitor_next_inside(&cache->monitor, &cursor))) {

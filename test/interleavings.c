@@ -22,7 +22,7 @@ static const struct pindown_region *old_region;
 static char *buffer;
 
 __typeof__(flight_begin) __real_flight_begin, __wrap_flight_begin;
-__typeof__(monitor_fence) __real_monitor_fence, __wrap_monitor_fence;
+__typeof__(uffd_await_quiet) __real_uffd_await_quiet, __wrap_uffd_await_quiet;
 
 void __wrap_flight_begin(struct flight *flight)
 {
@@ -33,13 +33,15 @@ void __wrap_flight_begin(struct flight *flight)
 	__real_flight_begin(flight);
 }
 
-bool __wrap_monitor_fence(struct monitor *monitor)
+/* The fence comes here, since an event is unread. */
+bool __wrap_uffd_await_quiet(struct monitor *monitor)
 {
 	if (stage == PAGE_REPLACED) {
 		stage = HIT_HOLDS_REGION;
-		await(__real_monitor_fence(monitor));
+		await(__real_uffd_await_quiet(monitor));
+		return true;
 	}
-	return __real_monitor_fence(monitor);
+	return __real_uffd_await_quiet(monitor);
 }
 
 static void pause_after_reg(struct pindown_region *region)

@@ -5,7 +5,7 @@
  * A monitor tells one cache when watched memory changes. It knows ranges and cookies, never
  * regions.
  *
- * The inline calls, monitor_fence(), monitor_settle() and monitor_announce() need no lock. The
+ * The inline calls and monitor_announce() need no lock. The
  * cache makes every other call under its own lock.
  */
 #ifndef PINDOWN_MONITOR_MONITOR_H
@@ -135,9 +135,10 @@ void monitor_unwatch(struct monitor *monitor, uint64_t cookie);
 /* Passes on what monitor_unwatch() has put off. */
 void monitor_commit(struct monitor *monitor);
 
-/* A place in a walk over the watches inside a range. Set the range and leave the rest zero. */
+/* A place in a walk over the watches inside a range. Leave last zero. */
 struct watch_cursor {
 	struct range range;
+	uint64_t except; /* a cookie to pass over */
 	const struct interval *last;
 };
 
@@ -155,12 +156,6 @@ int monitor_read(struct monitor *monitor, uint64_t cookies[MONITOR_BATCH]);
 
 /* A descriptor that polls readable while there is news, or -errno. */
 int monitor_poll_fd(struct monitor *monitor);
-
-/*
- * After true, the marks show every change that freed an address before the call. False means that
- * the address space kept changing. Only for watches that need it.
- */
-bool monitor_fence(struct monitor *monitor);
 
 /* After this, the marks show every change whose call has returned. */
 static inline void monitor_settle(struct monitor *monitor)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
-/* The monitor for a stock kernel: which mappings it registers with userfaultfd, and the fence. */
+/* The monitor for a stock kernel: which mappings it registers, and which need the fence. */
 #include <errno.h>
 #include <sched.h>
 
@@ -30,22 +30,12 @@ static bool make_way(struct monitor *monitor, int busy_answers)
 	return busy_answers < YIELDS + NAPS;
 }
 
-/*
- * The kernel queues an unmap's event only after the address is free again, so another thread can
- * map it and find the old region first. A quiet answer means that every such event has been read;
- * once its batch has landed, the marks show it.
- */
-bool monitor_fence(struct monitor *monitor)
+bool uffd_await_quiet(struct monitor *monitor)
 {
-	for (int i = 0; unlikely(uffd_ask_quiet(monitor->uffd)); i++)
-		if (!make_way(monitor, i))
-			return false;
-#ifndef __SANITIZE_THREAD__ /* which knows neither fences nor the kernel */
-	/* The kernel's plain load of its answer must come before ours of the flight. */
-	atomic_thread_fence(memory_order_acquire);
-#endif
-	monitor_settle(monitor);
-	return true;
+	for (int i = 0; make_way(monitor, i); i++)
+		if (!uffd_ask_quiet(monitor->uffd))
+			return true;
+	return false;
 }
 
 /* The fence guards addresses that are given out again. No allocator ever gives these back. */

@@ -5,9 +5,8 @@
 #ifndef PINDOWN_MONITOR_UFFD_H
 #define PINDOWN_MONITOR_UFFD_H
 
+#include "monitor/fence.h"
 #include "monitor/ops.h"
-#include "os/compat.h"
-#include "os/ioctl.h"
 
 /* uffd_calls.c: the system calls. Each returns -errno when it fails. */
 
@@ -20,18 +19,7 @@ int uffd_unregister(int fd, struct range range);
 /* Unregisters every mapping that is ours, as far as /proc lets us find them. */
 void uffd_unregister_all(int fd);
 
-/*
- * 0, or -EAGAIN from before an address is freed until after its event has been read: the kernel
- * looks for such a change before it refuses the empty range.
- */
-static inline int uffd_ask_quiet(int fd)
-{
-	static const struct uffdio_writeprotect nothing;
-
-	return ioctl_inline(fd, UFFDIO_WRITEPROTECT, &nothing) == -EINVAL ? 0 : -EAGAIN;
-}
-
-/* 0 if the range lies in one registered mapping, else -ENOENT; or -EAGAIN as above. */
+/* 0 if the range lies in one registered mapping, else -ENOENT; or -EAGAIN as the fence. */
 int uffd_ask_registered(int fd, struct range range);
 
 /* uffd_self_test.c: proves both questions on a descriptor that has no reader yet. */

@@ -125,7 +125,8 @@ uint64_t monitor_next_inside(struct monitor *monitor, struct watch_cursor *curso
 				     node ? node->range.start : range.start, node);
 		if (!node || node->range.start >= range.end)
 			break;
-		if (node->range.end <= range.end)
+		if (node->range.end <= range.end &&
+		    ((const struct watch *)node)->cookie != cursor->except)
 			cookie = ((const struct watch *)node)->cookie;
 	}
 	pthread_mutex_unlock(&monitor->lock);
