@@ -57,9 +57,10 @@ struct pindown_region {
 };
 
 /*
- * Copied at open. The callbacks run with no lock held, several at once, on any thread that calls the
- * cache; under drain=thread, dereg() runs on that thread too. They may allocate, free and unmap. A
- * backend that wraps another passes on the very region that it was given, and keeps its data_size.
+ * Copied at open. The callbacks run with no lock held, several at once, on any thread that calls
+ * the cache; under drain=thread, dereg() runs on that thread too. They may allocate, free and
+ * unmap. A backend that wraps another passes on the very region that it was given, and keeps its
+ * data_size.
  */
 struct pindown_backend {
 	size_t size; /* sizeof(struct pindown_backend) */

@@ -12,10 +12,11 @@
 
 #include "os/base.h"
 
+/* Every hit reads it, so it has a cache line to itself. */
 struct flight {
 	_Atomic uint32_t batch; /* odd while one is in flight */
 	_Atomic uint32_t sleepers;
-};
+} __attribute__((aligned(CACHE_LINE)));
 
 void flight_begin(struct flight *flight);
 void flight_end(struct flight *flight);

@@ -28,7 +28,7 @@
 /* Wiped by fork, so a child starts afresh. */
 struct reader {
 	struct flight flight;
-	_Alignas(CACHE_LINE) pthread_mutex_t life_lock; /* joining and leaving; not the reader's */
+	pthread_mutex_t life_lock; /* joining and leaving; not the reader's */
 	pthread_mutex_t list_lock; /* never held across an allocation or an unmap */
 	struct monitor *monitors; /* written under both locks */
 	int fd;
