@@ -15,18 +15,19 @@ void *pindown_region_data(const struct pindown_region *region)
 struct region *region_new(struct pindown_cache *cache, uint64_t flags)
 {
 	struct region *region = cache->free;
+	uint32_t slot = region ? cookie_slot(region_cookie(region)) : cache->regions_made;
 
 	if (region) {
 		LL_DELETE(cache->free, region);
 	} else {
-		uint32_t slot = cache->regions_made;
-
 		region = slot < cache->regions_max ? pool_reach(&cache->regions, slot) : NULL;
 		if (!region)
 			return NULL;
 		cache->regions_made++;
-		region_set_cookie(region, cookie_never_armed(slot));
 	}
+	/* The cookie of the slot's last life may still be in the queue, and must not name this one.
+	 */
+	region_set_cookie(region, cookie_never_armed(slot));
 	atomic_fetch_add(&region->state, REGION_HOLD + flags);
 	return region;
 }

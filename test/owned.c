@@ -297,3 +297,33 @@ TEST(backend_with_room_for_the_buffer_alone_is_enough, ONCE)
 	ck_assert(use(allocate(2 * page), 2 * page));
 	ck_assert_uint_eq(stats().owned_bytes, 2 * page);
 }
+
+static const struct pindown_region *doomed;
+
+static void release_and_fire_doomed(struct pindown_region *registered)
+{
+	(void)registered;
+	pins->after_reg = NULL;
+	pindown_invalidate(cache, doomed->addr, doomed->length);
+	release(doomed);
+}
+
+/* The miss evicts a region whose cookie is still queued, and the chunk gets that region's slot. */
+TEST(late_cookie_of_a_former_region_retires_nothing, CACHING)
+{
+	char *first = map_buffer(page), *second = map_buffer(page);
+	void *owned;
+
+	options.max_regions = 1;
+	open_cache(REAL_PINS);
+	doomed = acquire(first, page);
+	pins->after_reg = release_and_fire_doomed;
+	release(acquire(second, page));
+	ck_assert_uint_eq(stats().evictions, 1);
+
+	ck_assert_int_eq(pindown_alloc(cache, page, PINDOWN_LOCAL_WRITE, &owned), 0);
+	ck_assert_int_eq(pindown_progress(cache), 0);
+	ck_assert_uint_eq(stats().owned_regions, 1);
+	memset(owned, 1, page);
+	ck_assert_int_eq(pindown_free(cache, owned), 0);
+}
