@@ -49,6 +49,7 @@ suite_SOURCES = suite.c suite.h \
 	rebuild.c rights.c scenarios.c stats.c
 suite_LDADD = libscenarios.la $(CHECK_LIBS) -ldl
 # The static library has the internal calls that the suite uses and wraps.
-suite_LDFLAGS = -static -Wl,--wrap=monitor_reopen,--wrap=monitor_watch,--wrap=monitor_end,--wrap=flight_begin,--wrap=uffd_await_quiet
+suite_LDFLAGS = -static -Wl,--wrap=monitor_reopen,--wrap=monitor_watch,--wrap=monitor_end \
+	-Wl,--wrap=flight_begin,--wrap=uffd_await_quiet,--wrap=index_add
 endif
 endif

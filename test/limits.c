@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
-/* The default limits, and life within the lock limit. */
+/* The default limits, and life within the lock limit and the table of regions. */
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "cache.h"
 #include "suite.h"
 
 #define CGROUPS "/sys/fs/cgroup"
@@ -110,4 +111,54 @@ TEST(lock_limit_causes_eviction_and_is_named, ALL_MONITORS)
 	ck_assert_uint_ge(count_logged(PINDOWN_LOG_WARNING, "ulimit -l") +
 				  count_logged(PINDOWN_LOG_ERROR, "ulimit -l"),
 			  1);
+}
+
+#define TABLE_SIZE 8
+
+static size_t mapped_bytes(void)
+{
+	return (size_t)read_number("/proc/self/status", "VmSize:") * KIB;
+}
+
+static void expect_full_table(char *uncached)
+{
+	const size_t regs = pins->regs, mapped = mapped_bytes();
+	const struct pindown_region *region;
+	void *addr;
+
+	expect_eq(pindown_acquire(cache, uncached, page, 0, &region), -ENOMEM);
+	expect_eq(pindown_alloc(cache, 8 * MIB, 0, &addr), -ENOMEM);
+	expect_eq(pins->regs, regs);
+	expect(instrumented() || mapped_bytes() < mapped + 4 * MIB);
+}
+
+TEST(full_table_of_regions_refuses_more_until_some_go, ALL_MONITORS)
+{
+	char *buffer = map_buffer(TABLE_SIZE * page), *spare = buffer + (TABLE_SIZE - 1) * page;
+	const struct pindown_region *held[TABLE_SIZE - 1];
+	void *owned;
+
+	options.max_regions = 2;
+	open_cache(REAL_PINS);
+	/* A million held regions would take too long under valgrind or emulation. */
+	ck_assert_uint_eq(cache->regions_max, options.max_regions + (1 << 20));
+	cache->regions_max = TABLE_SIZE;
+
+	/* The second round finds out whether the first has lost a slot. */
+	for (size_t round = 0; round < 2; round++) {
+		expect_ok(pindown_alloc(cache, page, PINDOWN_LOCAL_WRITE, &owned));
+		for (size_t i = 0; i < ARRAY_SIZE(held); i++)
+			held[i] = acquire(buffer + i * page, page);
+		expect_full_table(spare);
+		expect(use(owned, page));
+		expect_eq(is_cached(buffer, page), caching());
+
+		for (size_t i = 0; i < ARRAY_SIZE(held); i++)
+			release(held[i]);
+		warm(spare, page);
+		expect_ok(pindown_free(cache, owned));
+		expect_ok(pindown_flush(cache));
+		expect_eq(pins_live(pins), 0);
+		expect_eq(stats().regions + stats().owned_regions, 0);
+	}
 }

@@ -3,6 +3,7 @@
 
 /* Memory from pindown_alloc(). */
 
+#include "index.h"
 #include "suite.h"
 
 #define RIGHTS (PINDOWN_LOCAL_WRITE | PINDOWN_REMOTE_READ)
@@ -296,6 +297,39 @@ TEST(backend_with_room_for_the_buffer_alone_is_enough, ONCE)
 	pins->max_bytes = 2 * page;
 	ck_assert(use(allocate(2 * page), 2 * page));
 	ck_assert_uint_eq(stats().owned_bytes, 2 * page);
+}
+
+static bool index_lacks_memory;
+static void *refused_chunk;
+
+__typeof__(index_add) __real_index_add, __wrap_index_add;
+
+int __wrap_index_add(struct index *index, struct region *region)
+{
+	if (!index_lacks_memory)
+		return __real_index_add(index, region);
+	refused_chunk = region->public.addr;
+	return -ENOMEM;
+}
+
+TEST(chunk_that_the_index_refuses_is_given_back, ALL_MONITORS)
+{
+	void *addr;
+
+	open_cache(REAL_PINS);
+	index_lacks_memory = true;
+	ck_assert_int_eq(pindown_alloc(cache, page, RIGHTS, &addr), -ENOMEM);
+	index_lacks_memory = false;
+	ck_assert(refused_chunk && !is_mapped(refused_chunk));
+	ck_assert_uint_eq(pins_live(pins), 0);
+	ck_assert_uint_eq(stats().owned_regions, 0);
+	ck_assert_uint_eq(stats().owned_bytes, 0);
+
+	/* This takes the chunk's slot, which must no longer count as owned. */
+	buffers[0] = map_buffer(page);
+	warm(buffers[0], page);
+	expect_watched(buffers[0]);
+	ck_assert(use(allocate(page), page));
 }
 
 static const struct pindown_region *doomed;
