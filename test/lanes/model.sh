@@ -56,6 +56,7 @@ verify_all() {
 	verify KERNEL ACQUIRES=3 OVERFLOWS=1
 	verify UFFD ACQUIRES=3
 	verify UFFD OVERFLOWS=1
+	verify KERNEL OWNED
 	[[ $FULL ]] || return 0
 	verify KERNEL ACQUIRES=3 OVERFLOWS=1 ADDRESSES=2
 	verify KERNEL CHORES=1 OVERFLOWS=2 FAILURES=1
@@ -63,6 +64,9 @@ verify_all() {
 	verify UFFD CHANGES=2
 	verify UFFD CHORES=1 OVERFLOWS=1
 	verify UFFD UNFENCED ACQUIRES=3
+	verify KERNEL OWNED OVERFLOWS=1 FAILURES=1
+	verify KERNEL OWNED CHORES=1
+	verify UFFD OWNED
 }
 
 refute_all() {
@@ -72,6 +76,7 @@ refute_all() {
 	refute TABLE_BEFORE_MARK stale UFFD ACQUIRES=3
 	refute EVICT_IN_TWO_STEPS held_but_deregistered KERNEL CHORES=1
 	refute EVERY_VISIT_BURIES deregistered_twice KERNEL ACQUIRES=3
+	refute KEEP_LAST_COOKIE owned_but_deregistered KERNEL OWNED
 	refute READER_TAKES_CACHE_LOCK 'invalid end state' UFFD
 	[[ $FULL ]] || return 0
 	refute ASK_CLOSE_ARM stale UFFD CHORES=1 OVERFLOWS=1

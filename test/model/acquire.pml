@@ -28,6 +28,8 @@ inline examine()
 #define still_serves(slot) (regions[slot].address == wanted)
 #endif
 
+#define is_usable (was_cached && still_serves(mine))
+
 /* Keeps the hold that add_hit() took, or else lets go. */
 inline confirm_hit()
 {
@@ -36,8 +38,9 @@ inline confirm_hit()
 	:: !was_awaited_and_idle
 	fi;
 	if
-	:: d_step { was_cached && still_serves(mine); was_cached = 0 }; examine()
-	:: d_step { !was_cached || !still_serves(mine); was_cached = 0; finding = FIRED }
+	:: d_step { is_usable && regions[mine].owned; was_cached = 0 }
+	:: d_step { is_usable && !regions[mine].owned; was_cached = 0 }; examine()
+	:: d_step { !is_usable; was_cached = 0; finding = FIRED }
 	fi;
 	if
 	:: finding == CURRENT
@@ -51,6 +54,7 @@ inline confirm_hit()
 #define serves_after_cookie (regions[mine].address == wanted)
 #endif
 
+#define is_special(slot) (regions[slot].awaited || regions[slot].owned)
 #define is_plain_hit (was_cached && cookie_read && !has_fired(mine, cookie_read))
 
 /* pindown_acquire() reads the cookie and the range before its hold. The mark vouches for both. */
@@ -60,7 +64,10 @@ inline hit_quickly()
 	if
 	:: d_step { !serves_after_cookie; cookie_read = 0; mine = NONE }
 	:: serves_after_cookie ->
-		d_step { add_hit(mine); cookie_read = (regions[mine].awaited -> 0 : cookie_read) };
+		d_step {
+			add_hit(mine);
+			cookie_read = (is_special(mine) -> 0 : cookie_read)
+		};
 		if
 		:: d_step { is_plain_hit; was_cached = 0; cookie_read = 0 }
 		:: d_step { !is_plain_hit; cookie_read = 0 }; confirm_hit()
@@ -79,8 +86,8 @@ inline hit()
 	/* Racing with writers, the index may give no region, or one that left it long ago. */
 	atomic {
 		select (mine : 0 .. NONE);
-		mine = (mine != NONE && regions[mine].cookie && regions[mine].address == wanted ->
-			mine : NONE)
+		mine = (mine != NONE && regions[mine].was_indexed &&
+			regions[mine].address == wanted -> mine : NONE)
 	};
 	if
 	:: mine == NONE
@@ -100,7 +107,7 @@ inline look_again()
 	do
 	:: d_step { collect(todo, serves(i)); mine = (todo -> LOWEST(todo) : NONE); todo = 0 };
 		if
-		:: mine != NONE && region_has_fired(mine) -> retire(mine)
+		:: mine != NONE && !regions[mine].owned && region_has_fired(mine) -> retire(mine)
 		:: else -> break
 		fi
 	od
@@ -160,7 +167,7 @@ inline publish()
 {
 	if
 	:: may_publish ->
-		regions[mine].cookie = my_cookie;
+		d_step { regions[mine].cookie = my_cookie; regions[mine].was_indexed = 1 };
 		/* Supersedes what the table still has inside the range. */
 		d_step {
 			!monitor_locked;
@@ -179,7 +186,7 @@ inline abandon()
 	unwatch_mine();
 	d_step {
 		regions[mine].holds--;
-		free_slots = free_slots | BIT(mine);
+		put_free(BIT(mine));
 		mine = NONE;
 		my_cookie = 0
 	}
@@ -190,13 +197,7 @@ inline miss()
 {
 	if
 	:: d_step { !free_slots; finding = CURRENT }
-	:: d_step {
-		free_slots;
-		mine = LOWEST(free_slots);
-		free_slots = free_slots & ~BIT(mine);
-		regions[mine].holds++;
-		regions[mine].address = wanted
-	};
+	:: d_step { free_slots; new_region(wanted) };
 #ifdef FLAW_REGISTER_BEFORE_WATCH
 		reg(mine);
 		watch_if_possible();
@@ -223,7 +224,7 @@ inline acquire()
 	:: else
 	fi;
 	if
-	:: mine == NONE -> miss()
+	:: d_step { mine == NONE; forbid(owned_but_missed, wanted == OWNED_ADDRESS) }; miss()
 	:: else
 	fi
 }

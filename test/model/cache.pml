@@ -10,7 +10,8 @@
 #define FIRED 1
 #define BUSY 2
 
-byte calls_unfinished = ACQUIRES + CHORES; /* releases are not counted */
+#define CALLS (ACQUIRES + CHORES + OWNED)
+byte calls_unfinished = CALLS; /* a free is counted once it begins, and a release never */
 
 #include "monitor.pml"
 
@@ -25,13 +26,15 @@ byte calls_unfinished = ACQUIRES + CHORES; /* releases are not counted */
 #include "region.pml"
 #include "drain.pml"
 #include "acquire.pml"
+#include "owned.pml"
 
 #define THREAD_VARIABLES \
 	byte mine = NONE, my_cookie, my_dead, other, todo, finding, cookie_read, seen_batch; \
-	bit wanted, was_cached, was_awaited_and_idle, remembered, raced
+	byte wanted; \
+	bit was_cached, was_awaited_and_idle, remembered, raced
 
 /* Threads are alike, so one of them may as well make the first call. */
-#define may_call (is_first || acquires_left + chores_left < ACQUIRES + CHORES)
+#define may_call (is_first || acquires_left + chores_left + allocs_left < CALLS)
 
 /* It holds one region at a time, and may call the cache meanwhile. */
 proctype thread(bit is_first)
@@ -46,6 +49,9 @@ end:	do
 		if
 		:: promised = pages_promised
 		:: ADDRESSES > 1 -> wanted = 1
+#if OWNED
+		:: has_buffer -> wanted = OWNED_ADDRESS; buffer_acquires++
+#endif
 		fi
 	};
 		acquire();
@@ -58,6 +64,7 @@ end:	do
 				regions[mine].users++
 			:: else
 			fi;
+			buffer_acquires = buffer_acquires - (wanted == OWNED_ADDRESS);
 			promised = 0;
 			wanted = 0;
 			calls_unfinished--
@@ -68,6 +75,16 @@ end:	do
 	:: d_step { chores_left && may_call; chores_left-- };
 		cache_lock_drained();
 		evict();
+		cache_unlock();
+		calls_unfinished--
+#endif
+#if OWNED
+	:: d_step { allocs_left && mine == NONE && may_call; allocs_left-- };
+		alloc();
+		d_step { has_buffer = chunk != NONE; calls_unfinished-- }
+	:: d_step { has_buffer && !buffer_acquires; has_buffer = 0; calls_unfinished++ };
+		cache_lock();
+		give_back();
 		cache_unlock();
 		calls_unfinished--
 #endif
@@ -89,10 +106,10 @@ init
 	};
 
 	/* pindown_close(), tried until it is not busy. The last releases may still be running. */
-	!calls_unfinished && changes_returned == CHANGES;
+	d_step { !calls_unfinished && changes_returned == CHANGES; has_buffer = 0 };
 	cache_lock_drained();
 	d_step {
-		collect(todo, regions[i].cached && region_has_fired(i));
+		collect(todo, is_on_a_list(i) && region_has_fired(i));
 		forbid(event_lost, todo && !has_news);
 		todo = 0
 	};
@@ -104,6 +121,9 @@ init
 #endif
 	d_step { collect(todo, is_on_clock(i)) };
 	retire_all(todo);
+#if OWNED
+	give_back();
+#endif
 	cache_unlock();
 	is_closed = 1;
 	timeout;

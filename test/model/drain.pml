@@ -9,7 +9,7 @@ byte new_cookies[SLOTS];
 
 inline choose_live_regions()
 {
-	d_step { collect(todo, regions[i].cached) };
+	d_step { collect(todo, is_on_a_list(i)) };
 	do
 	:: d_step { todo; other = LOWEST(todo); todo = todo & ~BIT(other) };
 		if
@@ -87,7 +87,7 @@ inline rebuild()
 
 inline go_uncached()
 {
-	d_step { collect(todo, regions[i].cached) };
+	d_step { collect(todo, is_on_a_list(i)) };
 	retire_all(todo);
 	end_queue(current);
 	lacks_queue = 1

@@ -7,6 +7,26 @@ inline cache_lock()
 	d_step { !cache_locked; forbid(used_after_close, is_closed); cache_locked = 1 }
 }
 
+/* Takes a free slot into mine, with one hold. Only inside a d_step, like the next. */
+inline new_region(its_address)
+{
+	mine = LOWEST(free_slots);
+	free_slots = free_slots & ~BIT(mine);
+#ifndef FLAW_KEEP_LAST_COOKIE
+	regions[mine].cookie = NEVER_ARMED;
+#endif
+	regions[mine].holds++;
+	regions[mine].address = its_address
+}
+
+inline put_free(set)
+{
+	for (i : 0 .. SLOTS - 1) {
+		regions[i].owned = regions[i].owned && !((set) & BIT(i))
+	};
+	free_slots = free_slots | (set)
+}
+
 /* Also deregisters the regions that died under the lock. */
 inline cache_unlock()
 {
@@ -18,6 +38,7 @@ inline cache_unlock()
 				if
 				:: my_dead & BIT(i) ->
 					forbid(held_but_deregistered, regions[i].users);
+					forbid(owned_but_deregistered, i == chunk);
 					forbid(deregistered_twice, !regions[i].registered);
 					regions[i].registered = 0;
 					regions[i].pinned = 0
@@ -29,7 +50,7 @@ inline cache_unlock()
 		d_step {
 			!cache_locked;
 			forbid(used_after_close, is_closed);
-			free_slots = free_slots | my_dead;
+			put_free(my_dead);
 			dying = dying & ~my_dead;
 			my_dead = 0
 		}
@@ -70,9 +91,11 @@ inline retire_all(set)
 	other = 0
 }
 
-/* The clock's hand may stand anywhere. It parks a held region, and evicts an idle one. */
-#define is_on_clock(slot) (regions[slot].cached && !regions[slot].awaited)
+/* Owned regions are in the index, but on no list. */
+#define is_on_a_list(slot) (regions[slot].cached && !regions[slot].owned)
+#define is_on_clock(slot) (is_on_a_list(slot) && !regions[slot].awaited)
 
+/* The clock's hand may stand anywhere. It parks a held region, and evicts an idle one. */
 inline evict()
 {
 	atomic { select (other : 0 .. SLOTS - 1) };

@@ -20,7 +20,10 @@
 #define CHORES 0 /* calls of pindown_evict(), which drains first */
 #endif
 #ifndef FAILURES
-#define FAILURES 0 /* of reg(), and of opening a queue */
+#define FAILURES 0 /* of reg(), of opening a queue, and of publishing owned memory */
+#endif
+#ifndef OWNED
+#define OWNED 0 /* or 1: a buffer from pindown_alloc(), which any thread may acquire and free */
 #endif
 #ifndef CHANGES
 #define CHANGES 1 /* of the page at address 0, each on a thread of its own */
@@ -35,21 +38,27 @@
 #define SLOTS 2
 #endif
 
+#define OWNED_ADDRESS 2
+#define NEVER_ARMED 1 /* the cookie of no watch: theirs begin at 2 */
+
 #define NONE SLOTS
 #define BIT(slot) (1 << (slot))
 #define LOWEST(set) ((set) & 1 -> 0 : ((set) & 2 -> 1 : 2))
 #if SLOTS < 2 || SLOTS > 3
 #error "SLOTS must be 2 or 3"
 #endif
+#if OWNED > 1
+#error "OWNED must be 0 or 1"
+#endif
 
 /* Each stays 0. It is there to show its name in the report of an assertion that fails. */
 hidden byte stale, wrong_range, held_but_deregistered, deregistered_twice, never_deregistered;
-hidden byte event_lost, not_carried, used_after_close;
+hidden byte event_lost, not_carried, used_after_close, owned_but_deregistered, owned_but_missed;
 #define forbid(fault, condition) assert(!(condition) || fault)
 
 hidden byte i; /* means nothing outside a d_step */
 
-byte acquires_left = ACQUIRES, chores_left = CHORES, failures_left = FAILURES;
+byte acquires_left = ACQUIRES, chores_left = CHORES, allocs_left = OWNED, failures_left = FAILURES;
 
 /* The truth, which only the kernel and the checks may read. */
 byte changes_begun, changes_returned;
@@ -61,9 +70,11 @@ typedef Region {
 	unsigned holds : 3;
 	bit cached;
 	bit awaited;
+	bit owned;
 
-	bit address;
-	byte cookie; /* of its last watch: the generation alone, whose low bit names the queue */
+	unsigned address : 2;
+	bit was_indexed; /* in any of the slot's lives */
+	byte cookie = NEVER_ARMED; /* the generation alone, whose low bit names the queue */
 
 	/* For the checks. */
 	bit registered;
@@ -79,6 +90,7 @@ bit lacks_queue;
 byte free_slots = BIT(SLOTS) - 1;
 byte dead;
 byte dying; /* dead regions that are not yet free */
+byte chunk = NONE; /* the owned region, until its buffer is freed */
 
 byte visits_due;
 bit is_closed;
