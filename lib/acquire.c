@@ -54,7 +54,8 @@ static __attribute__((noinline, cold)) void catch_up(struct pindown_cache *cache
 
 static inline bool has_news(struct pindown_cache *cache)
 {
-	return flight_is_up(cache->monitor.flight) || monitor_has_news(&cache->monitor);
+	return unlikely(flight_is_up(cache->monitor.flight)) ||
+	       unlikely(monitor_has_news(&cache->monitor));
 }
 
 /* Any hit that takes no lock. */
@@ -195,32 +196,50 @@ static __attribute__((noinline)) int acquire_held(struct pindown_cache *cache, c
 	return acquire(cache, addr, length, access, out);
 }
 
-/* The commonest hit, from the first page of a region, needs no stack frame: each way out is a jump.
+/*
+ * The commonest hit, from a region's first page. Each way out is a jump, which spares it a frame.
+ * The fence comes before the hold, so that the next lookup overlaps with two atomic instructions.
  */
+static inline __attribute__((always_inline)) int
+quick_hit(struct pindown_cache *cache, const void *addr, size_t length, unsigned int access,
+	  const struct pindown_region **out, struct region *region, uint64_t fenced)
+{
+	/* A region is reused only after its mark is cleared, so the mark vouches for its range. */
+	uint64_t cookie = region_cookie(region), state;
+
+	if (unlikely(!region_serves(region, (struct need){ (uintptr_t)addr, length, access }) ||
+		     (fenced && !monitor_fence_at_once(&cache->monitor))))
+		return acquire(cache, addr, length, access, out);
+
+	state = region_add_hit(region);
+	*out = &region->public;
+	if (unlikely((state & REGION_SPECIAL) != (REGION_CACHED | fenced) ||
+		     !monitor_is_surely_armed(&cache->monitor, cookie)))
+		return acquire_held(cache, addr, length, access, out, state);
+	return 0;
+}
+
+static __attribute__((noinline)) int quick_fenced_hit(struct pindown_cache *cache, const void *addr,
+						      size_t length, unsigned int access,
+						      const struct pindown_region **out,
+						      struct region *region)
+{
+	return quick_hit(cache, addr, length, access, out, region, REGION_FENCED);
+}
+
 int pindown_acquire(struct pindown_cache *cache, const void *addr, size_t length,
 		    unsigned int access, const struct pindown_region **out)
 {
-	struct region *region;
-	uint64_t cookie, state;
+	uintptr_t entry;
 
-	if (unlikely(!out || cache_check(cache) || has_news(cache)))
+	if (unlikely(!out) || cache_check(cache) || has_news(cache))
 		return acquire(cache, addr, length, access, out);
-	region = index_guess(&cache->index, (uintptr_t)addr);
-	if (unlikely(!region))
-		return acquire(cache, addr, length, access, out);
-
-	/* A region is reused only after its mark is cleared, so the mark vouches for this check
-	 * too. */
-	cookie = region_cookie(region);
-	if (unlikely(!region_serves(region, (struct need){ (uintptr_t)addr, length, access })))
-		return acquire(cache, addr, length, access, out);
-
-	*out = &region->public;
-	state = region_add_hit(region);
-	if (unlikely((state & REGION_SPECIAL) != REGION_CACHED ||
-		     monitor_has_fired(&cache->monitor, cookie)))
-		return acquire_held(cache, addr, length, access, out, state);
-	return 0;
+	entry = index_guess(&cache->index, (uintptr_t)addr);
+	if (likely(!(entry & INDEX_TAG) && entry))
+		return quick_hit(cache, addr, length, access, out, (struct region *)entry, 0);
+	if ((entry & INDEX_TAG) == INDEX_FENCED)
+		return quick_fenced_hit(cache, addr, length, access, out, index_region(entry));
+	return acquire(cache, addr, length, access, out);
 }
 
 int pindown_acquire_request(struct pindown_cache *cache, const struct pindown_request *request,

@@ -109,8 +109,13 @@ static int create(const struct pindown_backend *backend, const struct pindown_op
 	cache->regions_max =
 		MIN(options->max_regions, REGIONS_CEILING - REGIONS_SPARE) + REGIONS_SPARE;
 	cache->stats.queue_depth = options->queue_depth;
-	err = open_monitor(cache);
+	err = index_open(&cache->index);
+	if (err)
+		cache_log(cache, ERROR, "cannot map the index (%s)", strerror(-err));
+	else
+		err = open_monitor(cache);
 	if (err) {
+		index_destroy(&cache->index);
 		memory_unmap(cache, sizeof(*cache));
 		return err;
 	}

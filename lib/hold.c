@@ -34,7 +34,8 @@ void pindown_release(struct pindown_cache *cache, const struct pindown_region *h
 	if (unlikely(cache_check(cache) || !held) || (ENABLE_DEBUG && !is_ours(cache, held)))
 		return;
 	state = region_drop_hold(region_of(held));
-	if (unlikely(state < REGION_HOLD || (state & REGION_AWAITED && state < 2 * REGION_HOLD)))
+	if (unlikely(state < REGION_HOLD) ||
+	    (unlikely(state & REGION_AWAITED) && state < 2 * REGION_HOLD))
 		finish_release(cache, region_of(held), state);
 }
 

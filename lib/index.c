@@ -14,19 +14,27 @@ static unsigned int class_of(const struct region *region)
 	return log2_up(region->public.length);
 }
 
-static unsigned int cell_count(const struct region *region)
+/* How many of the tags it is entered with. */
+static unsigned int entry_count(const struct region *region)
 {
 	struct range range = region_range(region);
+	unsigned int class = class_of(region);
 
-	return 1 + (range.start >> class_of(region) != (range.end - 1) >> class_of(region));
+	if (class == INDEX_LEAST_CLASS)
+		return 1;
+	return range.start >> class == (range.end - 1) >> class ? 2 : 3;
 }
 
 static size_t home_of(struct index_table table, uintptr_t entry)
 {
-	const struct region *region = (struct region *)(entry & ~INDEX_TAG);
+	const struct region *region = index_region(entry);
 	struct range range = region_range(region);
 
-	return index_home(table, class_of(region), entry & INDEX_TAG ? range.end - 1 : range.start);
+	if (entry & INDEX_FIRST_CELL)
+		return index_home(table, class_of(region), range.start);
+	if (entry & INDEX_LAST_CELL)
+		return index_home(table, class_of(region), range.end - 1);
+	return index_home(table, INDEX_LEAST_CLASS, range.start);
 }
 
 static uintptr_t get(struct index_table table, size_t place)
@@ -39,12 +47,12 @@ static void set(struct index_table table, size_t place, uintptr_t entry)
 	atomic_store_explicit(&table.entries[place], entry, memory_order_release);
 }
 
-/* Where the probe from an entry's home first meets the value. */
+/* Where the probe from an entry's home first meets the value, with or without the hint. */
 static size_t probe(struct index_table table, uintptr_t entry, uintptr_t value)
 {
 	size_t place = home_of(table, entry);
 
-	while (get(table, place) != value)
+	while ((get(table, place) & ~(uintptr_t)INDEX_FENCED) != value)
 		place = index_step(table, place);
 	return place;
 }
@@ -109,26 +117,27 @@ unsigned int index_rights_over(const struct index *index, struct need need)
 	return region ? region->public.access & ACCESS_RIGHTS : 0;
 }
 
-static struct region *_Atomic *front_of(struct index *index, const struct region *region)
+int index_open(struct index *index)
 {
-	return &index->front[index_front((uintptr_t)region->public.addr)];
+	return grow(index);
 }
 
-int index_add(struct index *index, struct region *region)
+int index_add(struct index *index, struct region *region, bool is_fenced)
 {
-	unsigned int class = class_of(region), cells = cell_count(region);
+	unsigned int class = class_of(region), count = entry_count(region);
 	struct index_table table;
 
-	if (is_too_full(index, cells) && grow(index))
+	if (is_too_full(index, count) && grow(index))
 		return -ENOMEM;
 	table = index_table(index);
-	for (unsigned int cell = 0; cell < cells; cell++) {
-		uintptr_t entry = (uintptr_t)region | cell;
+	for (unsigned int tag = INDEX_START; tag < count; tag++) {
+		uintptr_t entry = (uintptr_t)region | tag;
 
+		if (tag == INDEX_START && is_fenced)
+			entry |= INDEX_FENCED;
 		set(table, probe(table, entry, 0), entry);
 	}
-	index->used += cells;
-	atomic_store_explicit(front_of(index, region), region, memory_order_release);
+	index->used += count;
 	if (!index->class_counts[class]++)
 		atomic_fetch_or(&index->classes, UINT64_C(1) << class);
 	return 0;
@@ -136,17 +145,15 @@ int index_add(struct index *index, struct region *region)
 
 void index_remove(struct index *index, struct region *region)
 {
-	unsigned int class = class_of(region), cells = cell_count(region);
+	unsigned int class = class_of(region), count = entry_count(region);
 	struct index_table table = index_table(index);
 
-	for (unsigned int cell = 0; cell < cells; cell++) {
-		uintptr_t entry = (uintptr_t)region | cell;
+	for (unsigned int tag = INDEX_START; tag < count; tag++) {
+		uintptr_t entry = (uintptr_t)region | tag;
 
 		erase(table, probe(table, entry, entry));
 	}
-	index->used -= cells;
-	if (atomic_load_explicit(front_of(index, region), memory_order_relaxed) == region)
-		atomic_store_explicit(front_of(index, region), NULL, memory_order_relaxed);
+	index->used -= count;
 	if (!--index->class_counts[class])
 		atomic_fetch_and(&index->classes, ~(UINT64_C(1) << class));
 }

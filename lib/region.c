@@ -62,7 +62,7 @@ void region_abandon(struct pindown_cache *cache, struct region *region)
 
 int region_publish(struct pindown_cache *cache, struct region *region, uint64_t flags)
 {
-	int err = index_add(&cache->index, region);
+	int err = index_add(&cache->index, region, flags & REGION_FENCED);
 
 	if (err)
 		return err;

@@ -93,12 +93,14 @@ static inline bool access_grants(unsigned int has, unsigned int wanted)
  */
 static inline bool region_serves(const struct region *region, struct need need)
 {
-	uintptr_t start = (uintptr_t)__atomic_load_n(&region->public.addr, __ATOMIC_RELAXED);
-	size_t length = __atomic_load_n(&region->public.length, __ATOMIC_RELAXED);
+	const struct pindown_region *has = &region->public;
+	uintptr_t start = (uintptr_t)__atomic_load_n(&has->addr, __ATOMIC_RELAXED), room;
 
-	return need.length - 1 < length && need.addr - start <= length - need.length &&
-	       access_grants(__atomic_load_n(&region->public.access, __ATOMIC_RELAXED),
-			     need.access);
+	return likely(need.addr >= start) &&
+	       likely(!__builtin_sub_overflow(start + __atomic_load_n(&has->length, __ATOMIC_RELAXED),
+					      need.addr, &room)) &&
+	       likely(need.length - 1 < room) &&
+	       likely(access_grants(__atomic_load_n(&has->access, __ATOMIC_RELAXED), need.access));
 }
 
 /* Atomic stores, for the sake of those guesses. */

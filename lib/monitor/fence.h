@@ -29,6 +29,14 @@ static inline int uffd_ask_quiet(int fd)
 /* After a busy answer: true once a quiet one has come. */
 bool uffd_await_quiet(struct monitor *monitor);
 
+/* The kernel's plain load of its answer must come before ours of the flight. */
+static inline void order_after_answer(void)
+{
+#ifndef __SANITIZE_THREAD__ /* which knows neither fences nor the kernel */
+	atomic_thread_fence(memory_order_acquire);
+#endif
+}
+
 /*
  * For watches that need it; takes no lock. After true, the marks show every change that freed an
  * address before the call. False means that the address space kept changing.
@@ -37,12 +45,18 @@ static inline bool monitor_fence(struct monitor *monitor)
 {
 	if (unlikely(uffd_ask_quiet(monitor->uffd)) && !uffd_await_quiet(monitor))
 		return false;
-#ifndef __SANITIZE_THREAD__ /* which knows neither fences nor the kernel */
-	/* The kernel's plain load of its answer must come before ours of the flight. */
-	atomic_thread_fence(memory_order_acquire);
-#endif
+	order_after_answer();
 	monitor_settle(monitor);
 	return true;
+}
+
+/* The same, but false wherever that would wait. */
+static inline bool monitor_fence_at_once(struct monitor *monitor)
+{
+	if (unlikely(uffd_ask_quiet(monitor->uffd)))
+		return false;
+	order_after_answer();
+	return !flight_is_up(monitor->flight);
 }
 
 #endif

@@ -192,12 +192,22 @@ static inline uint64_t cookie_never_armed(uint32_t slot)
 	return UINT64_C(1) << 32 | slot;
 }
 
+static inline bool marks_show_armed(const struct marks *marks, uint64_t cookie)
+{
+	return atomic_load_explicit(&marks->armed[cookie_slot(cookie)], memory_order_acquire) ==
+	       cookie;
+}
+
 static inline bool monitor_has_fired(const struct monitor *monitor, uint64_t cookie)
 {
-	const struct marks *marks = monitor->marks[cookie_queue(cookie)];
+	return !marks_show_armed(monitor->marks[cookie_queue(cookie)], cookie);
+}
 
-	return atomic_load_explicit(&marks->armed[cookie_slot(cookie)], memory_order_acquire) !=
-	       cookie;
+/* Quicker to tell, but during a rebuild it may deny a watch in the other queue. */
+static inline bool monitor_is_surely_armed(const struct monitor *monitor, uint64_t cookie)
+{
+	return marks_show_armed(atomic_load_explicit(&monitor->current_marks, memory_order_relaxed),
+				cookie);
 }
 
 #endif

@@ -55,7 +55,7 @@ static unsigned int any_access(void)
 static void add_region(size_t item)
 {
 	region_describe(&regions[item], any_range(UNIT), any_access());
-	expect_ok(index_add(&region_index, &regions[item]));
+	expect_ok(index_add(&region_index, &regions[item], one_in(2)));
 }
 
 static void remove_region(size_t item)
@@ -93,6 +93,7 @@ static void look_up_region(void)
 
 static void test_index(void)
 {
+	expect_ok(index_open(&region_index));
 	run_tides(add_region, remove_region, look_up_region);
 	index_destroy(&region_index);
 }
