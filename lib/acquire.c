@@ -135,11 +135,13 @@ static struct region *hit_slowly(struct pindown_cache *cache, struct need need,
 	}
 }
 
-static __attribute__((noinline)) int acquire_slowly(struct pindown_cache *cache,
-						    struct pindown_request request,
-						    const struct pindown_region **out)
+/* Of the request it reads only the flags and the argument. */
+static __attribute__((noinline)) int acquire_slowly(struct pindown_cache *cache, const void *addr,
+						    size_t length, unsigned int access,
+						    const struct pindown_region **out,
+						    const struct pindown_request *request)
 {
-	struct need need = { (uintptr_t)request.addr, request.length, request.access };
+	struct need need = { (uintptr_t)addr, length, access };
 	enum verdict verdict = VERDICT_WATCHED;
 	struct region *region;
 	struct range pages;
@@ -147,10 +149,9 @@ static __attribute__((noinline)) int acquire_slowly(struct pindown_cache *cache,
 
 	if (err)
 		return err;
-	request.access = need.access;
-	if (request.flags & PINDOWN_REQUEST_BYPASS) {
+	if (request->flags & PINDOWN_REQUEST_BYPASS) {
 		cache_lock_drained(cache);
-		return miss(cache, &request, pages, VERDICT_BYPASS, out);
+		return miss(cache, pages, need.access, request->argument, VERDICT_BYPASS, out);
 	}
 
 	region = hit_slowly(cache, need, &verdict);
@@ -158,8 +159,8 @@ static __attribute__((noinline)) int acquire_slowly(struct pindown_cache *cache,
 		*out = &region->public;
 		return 0;
 	}
-	if (!(request.flags & PINDOWN_REQUEST_LOOKUP))
-		return miss(cache, &request, pages, verdict, out);
+	if (!(request->flags & PINDOWN_REQUEST_LOOKUP))
+		return miss(cache, pages, need.access, request->argument, verdict, out);
 	cache_unlock(cache);
 	return -ENOENT;
 }
@@ -168,6 +169,7 @@ static __attribute__((noinline)) int acquire(struct pindown_cache *cache, const 
 					     size_t length, unsigned int access,
 					     const struct pindown_region **out)
 {
+	static const struct pindown_request plain;
 	int err = likely(out) ? cache_check(cache) : -EINVAL;
 	struct region *region;
 
@@ -175,10 +177,7 @@ static __attribute__((noinline)) int acquire(struct pindown_cache *cache, const 
 		return err;
 	region = hit(cache, (struct need){ (uintptr_t)addr, length, access });
 	if (unlikely(!region))
-		return acquire_slowly(cache,
-				      (struct pindown_request){
-					      .addr = addr, .length = length, .access = access },
-				      out);
+		return acquire_slowly(cache, addr, length, access, out, &plain);
 	*out = &region->public;
 	return 0;
 }
@@ -259,7 +258,8 @@ int pindown_acquire_request(struct pindown_cache *cache, const struct pindown_re
 		region = hit(cache, (struct need){ (uintptr_t)request->addr, request->length,
 						   request->access });
 	if (unlikely(!region))
-		return acquire_slowly(cache, *request, out);
+		return acquire_slowly(cache, request->addr, request->length, request->access, out,
+				      request);
 	*out = &region->public;
 	return 0;
 }

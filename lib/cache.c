@@ -85,6 +85,7 @@ static void destroy(struct pindown_cache *cache)
 	cache->is_alive = false;
 	monitor_close(&cache->monitor);
 	index_destroy(&cache->index);
+	interval_destroy(&cache->chunks);
 	pool_destroy(&cache->regions);
 	pthread_mutex_destroy(&cache->lock);
 	memory_unmap(cache, sizeof(*cache));

@@ -38,7 +38,7 @@ struct pindown_cache {
 	uint32_t retry_countdown;
 	struct pindown_stats stats; /* its hits lack those that regions still count */
 	struct buffer *buffers; /* owned memory, by address */
-	struct interval *chunks;
+	struct interval_tree chunks; /* their ranges */
 	struct chunk *open_chunks; /* those that are not all in use */
 
 	_Atomic uint64_t visits_due; /* close waits for them: the visitors hold nothing by then */
@@ -121,7 +121,7 @@ bool region_visit(struct pindown_cache *cache, struct region *region);
 int need_check(struct pindown_cache *cache, struct need *need, struct range *pages);
 
 /* miss.c: needs the lock and drops it. The verdict is WATCHED unless the caller knows better. */
-int miss(struct pindown_cache *cache, const struct pindown_request *request, struct range pages,
+int miss(struct pindown_cache *cache, struct range pages, unsigned int access, void *argument,
 	 enum verdict verdict, const struct pindown_region **out);
 
 /* register.c: without the lock. Tries the region's own access, and then the least that will do. */
@@ -133,6 +133,10 @@ bool evict_one(struct pindown_cache *cache);
 
 /* Evicts until this much more fits the limits. False if it cannot. */
 bool evict_for(struct pindown_cache *cache, unsigned int regions, size_t bytes);
+
+/* region_new(), but if the table is full it evicts, and drops the lock meanwhile. */
+struct region *region_new_or_evict(struct pindown_cache *cache, uint64_t flags);
+
 void retire_idle_regions(struct pindown_cache *cache);
 
 /* drain.c */

@@ -34,7 +34,7 @@ static int register_backing(struct pindown_cache *cache, struct range range, uns
 	int err;
 
 	cache_lock(cache);
-	region = region_new(cache, REGION_OWNED);
+	region = region_new_or_evict(cache, REGION_OWNED);
 	if (region) {
 		region_describe(region, range, access);
 		region_count(cache, region);
@@ -71,7 +71,7 @@ int chunk_create(struct pindown_cache *cache, size_t pages, unsigned int access,
 		backing_unmap(range);
 		return err;
 	}
-	chunk->node.range = range;
+	chunk->range = range;
 	chunk->pages = pages;
 	*out = chunk;
 	return 0;

@@ -8,7 +8,7 @@
 #include "cache.h"
 
 struct chunk {
-	struct interval node; /* in cache->chunks */
+	struct range range;
 	struct region *region;
 	size_t pages;
 	size_t used;

@@ -6,6 +6,8 @@
 
 #include "cache.h"
 
+#define SLOT_TURNS 8
+
 /* Each step but the last is paid for by a hit or a hold since the region's last turn. */
 bool evict_one(struct pindown_cache *cache)
 {
@@ -45,6 +47,21 @@ bool evict_for(struct pindown_cache *cache, unsigned int regions, size_t bytes)
 		if (!evict_one(cache))
 			return false;
 	return true;
+}
+
+/* A slot is free only once its region has been deregistered, and another thread may then take it.
+ */
+struct region *region_new_or_evict(struct pindown_cache *cache, uint64_t flags)
+{
+	struct region *region = region_new(cache, flags);
+
+	for (int turn = 0; !region && turn < SLOT_TURNS && (cache->dead || evict_one(cache));
+	     turn++) {
+		cache_unlock(cache);
+		cache_lock(cache);
+		region = region_new(cache, flags);
+	}
+	return region;
 }
 
 /* A parked region is held, or its release has yet to return. */

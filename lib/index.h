@@ -39,7 +39,8 @@ enum {
 	INDEX_START,
 	INDEX_FIRST_CELL,
 	INDEX_LAST_CELL,
-	/* Beside INDEX_START, a hint of REGION_FENCED: the state word is slow to read and then change. */
+	/* Beside INDEX_START, a hint of REGION_FENCED: the state word is slow to read and then
+	   change. */
 	INDEX_FENCED = 4,
 };
 

@@ -29,7 +29,7 @@ static void watch(struct pindown_cache *cache, struct watch_request *request)
 {
 	/* Not owned memory, even when it is acquired with more rights than it has. */
 	if (request->verdict == VERDICT_WATCHED &&
-	    interval_overlapping(cache->chunks, request->range))
+	    interval_overlapping(&cache->chunks, request->range))
 		request->verdict = VERDICT_UNWATCHABLE;
 	if (request->verdict == VERDICT_WATCHED &&
 	    range_length(request->range) > cache->options.max_bytes)
@@ -42,20 +42,32 @@ static void watch(struct pindown_cache *cache, struct watch_request *request)
 		maps_widen(&cache->monitor.maps, &request->range);
 }
 
+struct successor {
+	const struct pool *regions;
+	unsigned int access;
+};
+
+static bool is_superseded(uint64_t cookie, void *context)
+{
+	const struct successor *new = context;
+	const struct region *old = pool_at(new->regions, cookie_slot(cookie));
+
+	return region_state(old) & REGION_CACHED && access_grants(new->access, old->public.access);
+}
+
 /* Retires the regions whose range and rights the new one contains. */
 static void supersede(struct pindown_cache *cache, const struct region *new)
 {
-	struct watch_cursor cursor = { region_range(new), region_cookie(new), NULL };
+	struct successor successor = { &cache->regions, new->public.access };
+	struct range rest = region_range(new);
 	uint64_t cookie;
 
-	while ((cookie = monitor_next_inside(&cache->monitor, &cursor))) {
+	while ((cookie = monitor_find_inside(&cache->monitor, rest, is_superseded, &successor))) {
 		struct region *old = pool_at(&cache->regions, cookie_slot(cookie));
 
-		if (region_state(old) & REGION_CACHED &&
-		    access_grants(new->public.access, old->public.access)) {
-			cache->stats.superseded++;
-			region_retire(cache, old);
-		}
+		rest.start = region_range(old).start;
+		cache->stats.superseded++;
+		region_retire(cache, old);
 	}
 }
 
@@ -65,7 +77,8 @@ static enum verdict publish(struct pindown_cache *cache, struct region *region,
 	if (monitor_has_fired(&cache->monitor, request->cookie))
 		return VERDICT_RACED;
 	region_set_cookie(region, request->cookie);
-	supersede(cache, region);
+	if (!request->was_alone || !monitor_is_newest(&cache->monitor, request->cookie))
+		supersede(cache, region);
 	/* Other threads' regions may have been held when we made room, and be idle by now. */
 	if (!evict_for(cache, 0, 0) ||
 	    region_publish(cache, region, request->needs_fence ? REGION_FENCED : 0))
@@ -77,12 +90,12 @@ static enum verdict publish(struct pindown_cache *cache, struct region *region,
  * Needs the lock, and drops it meanwhile. Registers a new region, and caches it or else says in
  * *verdict why not.
  */
-static int attempt(struct pindown_cache *cache, const struct pindown_request *request,
-		   struct range pages, enum verdict *verdict, struct region **out)
+static int attempt(struct pindown_cache *cache, struct range pages, unsigned int access,
+		   void *argument, enum verdict *verdict, struct region **out)
 {
 	struct watch_request watching = { .range = pages, .verdict = *verdict };
-	struct need need = { pages.start, range_length(pages), request->access };
-	struct region *region = region_new(cache, 0);
+	struct need need = { pages.start, range_length(pages), access };
+	struct region *region = region_new_or_evict(cache, 0);
 	bool is_watched;
 	int err;
 
@@ -95,14 +108,14 @@ static int attempt(struct pindown_cache *cache, const struct pindown_request *re
 	watch(cache, &watching);
 	is_watched = watching.verdict == VERDICT_WATCHED;
 	/* A miss for rights asks for the union, so that two kinds of use settle on one region. */
-	if (is_watched)
+	if (is_watched && !watching.was_alone)
 		need.access |= index_rights_over(&cache->index, need);
 	region_describe(region, watching.range, need.access);
 	evict_for(cache, 1, region->public.length);
 	region_count(cache, region);
 
 	cache_unlock(cache);
-	err = register_region(cache, region, request->access, request->argument);
+	err = register_region(cache, region, access, argument);
 	cache_lock(cache);
 
 	if (!err) {
@@ -130,11 +143,11 @@ static bool deserves_second_attempt(const struct pindown_cache *cache, enum verd
 	       cache->stats.uncached_raced;
 }
 
-int miss(struct pindown_cache *cache, const struct pindown_request *request, struct range pages,
+int miss(struct pindown_cache *cache, struct range pages, unsigned int access, void *argument,
 	 enum verdict verdict, const struct pindown_region **out)
 {
 	struct region *region, *first = NULL;
-	int err = attempt(cache, request, pages, &verdict, &region);
+	int err = attempt(cache, pages, access, argument, &verdict, &region);
 
 	if (err) {
 		cache_unlock(cache);
@@ -144,7 +157,7 @@ int miss(struct pindown_cache *cache, const struct pindown_request *request, str
 		struct region *raced = region;
 		enum verdict second = VERDICT_WATCHED;
 
-		if (!attempt(cache, request, pages, &second, &region)) {
+		if (!attempt(cache, pages, access, argument, &second, &region)) {
 			first = raced;
 			verdict = second;
 		}

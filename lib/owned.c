@@ -61,7 +61,7 @@ static void give_back(struct pindown_cache *cache, const struct buffer *buffer)
 	if (chunk->used)
 		return;
 	DL_DELETE(cache->open_chunks, chunk);
-	interval_remove(&cache->chunks, &chunk->node);
+	interval_remove(&cache->chunks, chunk->range.start, 0);
 	region_retire(cache, chunk->region);
 	free(chunk);
 }
@@ -83,6 +83,19 @@ static size_t next_chunk_pages(const struct pindown_cache *cache, size_t buffer_
 	return MAX(pages - pages % buffer_pages, buffer_pages);
 }
 
+static int publish(struct pindown_cache *cache, const struct chunk *chunk)
+{
+	int err;
+
+	interval_reserve(&cache->chunks);
+	if (!interval_insert(&cache->chunks, chunk->range, 0))
+		return -ENOMEM;
+	err = region_publish(cache, chunk->region, 0);
+	if (err)
+		interval_remove(&cache->chunks, chunk->range.start, 0);
+	return err;
+}
+
 /* Serves the buffer from a new chunk: of this many pages if possible, or else just large enough. */
 static int add_chunk(struct pindown_cache *cache, size_t pages, unsigned int access,
 		     struct buffer *buffer)
@@ -98,12 +111,11 @@ static int add_chunk(struct pindown_cache *cache, size_t pages, unsigned int acc
 
 	region = chunk->region;
 	cache_lock(cache);
-	err = region_publish(cache, region, 0);
+	err = publish(cache, chunk);
 	if (err) {
 		region_serve_once(cache, region);
 		free(chunk);
 	} else {
-		interval_insert(&cache->chunks, &chunk->node);
 		DL_PREPEND(cache->open_chunks, chunk);
 		take_from(cache, chunk, buffer);
 		err = record(cache, buffer);

@@ -97,8 +97,9 @@ static inline bool region_serves(const struct region *region, struct need need)
 	uintptr_t start = (uintptr_t)__atomic_load_n(&has->addr, __ATOMIC_RELAXED), room;
 
 	return likely(need.addr >= start) &&
-	       likely(!__builtin_sub_overflow(start + __atomic_load_n(&has->length, __ATOMIC_RELAXED),
-					      need.addr, &room)) &&
+	       likely(!__builtin_sub_overflow(
+		       start + __atomic_load_n(&has->length, __ATOMIC_RELAXED), need.addr,
+		       &room)) &&
 	       likely(need.length - 1 < room) &&
 	       likely(access_grants(__atomic_load_n(&has->access, __ATOMIC_RELAXED), need.access));
 }

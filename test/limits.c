@@ -162,3 +162,18 @@ TEST(full_table_of_regions_refuses_more_until_some_go, ALL_MONITORS)
 		expect_eq(stats().regions + stats().owned_regions, 0);
 	}
 }
+
+TEST(full_table_of_idle_regions_makes_room, CACHING)
+{
+	char *buffer = map_buffer((TABLE_SIZE + 1) * page);
+	void *owned;
+
+	open_cache(REAL_PINS);
+	cache->regions_max = TABLE_SIZE;
+	for (size_t i = 0; i <= TABLE_SIZE; i++)
+		warm(buffer + i * page, page);
+	expect_eq(stats().evictions, 1);
+	expect_ok(pindown_alloc(cache, page, 0, &owned));
+	expect_eq(stats().evictions, 2);
+	expect_eq(pins_live(pins), TABLE_SIZE);
+}

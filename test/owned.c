@@ -304,10 +304,10 @@ static void *refused_chunk;
 
 __typeof__(index_add) __real_index_add, __wrap_index_add;
 
-int __wrap_index_add(struct index *index, struct region *region)
+int __wrap_index_add(struct index *index, struct region *region, bool is_fenced)
 {
 	if (!index_lacks_memory)
-		return __real_index_add(index, region);
+		return __real_index_add(index, region, is_fenced);
 	refused_chunk = region->public.addr;
 	return -ENOMEM;
 }

@@ -2,29 +2,54 @@
 /* Copyright the pindown authors */
 
 /*
- * An interval tree over nodes that the caller provides. It never allocates, which hooks and the
- * reader require. The owner locks it.
+ * A tree of ranges, which may overlap or repeat, each with a value. Start it zeroed.
+ *
+ * The owner locks it. Only interval_reserve() allocates, and that needs no lock, so hooks and the
+ * reader can use all the rest.
  */
 #ifndef PINDOWN_MONITOR_INTERVAL_H
 #define PINDOWN_MONITOR_INTERVAL_H
 
-#include "os/base.h"
+#include <stdatomic.h>
+
+#include "os/pool.h"
 
 struct interval {
-	struct range range; /* fixed while the node is in a tree */
-	uintptr_t last_end; /* the highest end in this subtree */
-	struct interval *left, *right;
+	struct range range;
+	uint64_t value;
 };
 
-/* A tree is a pointer to its root, NULL when empty. Ranges may overlap or repeat. */
-void interval_insert(struct interval **root, struct interval *node);
-void interval_remove(struct interval **root, struct interval *node);
+struct interval_tree {
+	struct interval_node *root;
+	struct interval_node *spare;
+	struct pool nodes;
+	_Atomic uint32_t nodes_made;
+	_Atomic uint32_t nodes_reached; /* so far the pool may be read under the lock */
+};
 
-/* Some node that overlaps the range, or NULL. */
-struct interval *interval_overlapping(struct interval *root, struct range range);
+/* Makes room for at least one insertion, if there is memory. One thread at a time may call it. */
+void interval_reserve(struct interval_tree *tree);
 
-/* The next node in the tree's order that starts at or above start; after may be NULL. */
-struct interval *interval_next(struct interval *root, uintptr_t start,
-			       const struct interval *after);
+/* False for lack of room. */
+bool interval_insert(struct interval_tree *tree, struct range range, uint64_t value);
+
+/* False if there is none with this start and value. */
+bool interval_remove(struct interval_tree *tree, uintptr_t start, uint64_t value);
+
+/* Removes all that overlap the range, and shows each to a function that leaves the tree alone. */
+void interval_sweep(struct interval_tree *tree, struct range range,
+		    void (*removed)(const struct interval *interval, void *context), void *context);
+
+/* The next two give NULL, or what is good until the tree changes. */
+
+/* The first that overlaps the range. */
+const struct interval *interval_overlapping(const struct interval_tree *tree, struct range range);
+
+/* The first that lies inside the range and whose value is wanted. */
+const struct interval *interval_inside(const struct interval_tree *tree, struct range range,
+				       bool (*is_wanted)(uint64_t value, void *context),
+				       void *context);
+
+void interval_destroy(struct interval_tree *tree);
 
 #endif

@@ -18,16 +18,35 @@ void known_add(struct monitor *monitor, const struct mapping *mapping);
 void known_forget(struct monitor *monitor, struct range range);
 
 /* Under monitor->lock. Never allocates. */
-void known_forget_locked(struct known *known, struct range range);
-
-void known_destroy(struct known *known);
+void known_forget_locked(struct monitor *monitor, struct range range);
 
 /* Finds the mapping at addr and judges the part of the request that lies in it. */
 typedef enum verdict mapping_judge(struct monitor *monitor, struct watch_request *request,
 				   uintptr_t addr, struct mapping *mapping);
 
-/* A watch operation that puts each mapping under each request to the judge. */
-void known_judge_each(struct monitor *monitor, struct watch_request *requests, size_t count,
-		      mapping_judge *judge);
+/*
+ * A watch operation that puts each mapping under each request to the judge. Inline, because the
+ * CPU mispredicts each return from a frame that was open during a system call.
+ */
+static inline void known_judge_each(struct monitor *monitor, struct watch_request *requests,
+				    size_t count, mapping_judge *judge)
+{
+	for (struct watch_request *request = requests; request < requests + count; request++) {
+		uintptr_t addr = request->range.start;
+
+		/* Its mappings were judged before, and the old watch tells if they are gone. */
+		if (request->is_renewal)
+			continue;
+		while (request->verdict == VERDICT_WATCHED && addr < request->range.end) {
+			struct mapping mapping;
+
+			request->verdict = judge(monitor, request, addr, &mapping);
+			if (request->verdict == VERDICT_WATCHED) {
+				mapping_widen(&mapping, &request->range);
+				addr = mapping.range.end;
+			}
+		}
+	}
+}
 
 #endif

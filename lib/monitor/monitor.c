@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "monitor/known.h"
 #include "monitor/ops.h"
 #include "os/descriptor.h"
 #include "os/memory.h"
@@ -94,6 +93,7 @@ static int open_first_queue(struct monitor *monitor, uint32_t depth)
 	for (unsigned int i = 0; i < 2; i++) {
 		monitor->marks[i] = monitor->queues[i].marks = (struct marks *)(both + i * size);
 		monitor->queues[i].generation = i;
+		monitor->queues[i].watches.item_size = sizeof(struct watch);
 	}
 	return monitor_reopen(monitor, depth);
 }
@@ -132,11 +132,12 @@ void monitor_close(struct monitor *monitor)
 		monitor->ops->close(monitor);
 	for (unsigned int i = 0; i < 2; i++) {
 		monitor_end(monitor, &monitor->queues[i]);
+		interval_destroy(&monitor->queues[i].table);
 		pool_destroy(&monitor->queues[i].watches);
 	}
 	memory_unmap(monitor->marks[0], 2 * monitor_marks_size(monitor));
 	descriptor_close(&monitor->poll_fd);
-	known_destroy(&monitor->known);
+	interval_destroy(&monitor->known);
 	maps_close(&monitor->maps);
 	pthread_mutex_destroy(&monitor->lock);
 }

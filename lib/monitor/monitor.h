@@ -35,8 +35,8 @@ struct queue {
 	bool is_open;
 	uint32_t depth;
 	uint32_t generation; /* of the last watch; its low bit names this queue */
+	struct interval_tree table; /* the watches that a range may yet fire; monitor->lock */
 	struct pool watches; /* by slot */
-	struct interval *table; /* the watches that an announcement may yet fire; monitor->lock */
 	union {
 		struct { /* ring.c; monitor->lock */
 			uint64_t *ring;
@@ -50,14 +50,6 @@ struct queue {
 			uint64_t unwatched[MONITOR_BATCH];
 		};
 	};
-};
-
-/* Mappings whose bounds and kind need not be looked up again. */
-struct known {
-	struct interval *tree; /* monitor->lock */
-	struct interval *spare; /* monitor->lock */
-	struct pool entries;
-	uint32_t count;
 };
 
 struct monitor {
@@ -78,7 +70,7 @@ struct monitor {
 	bool bell_is_ringing; /* monitor->lock */
 	bool trusts_shared;
 	bool has_fence;
-	struct known known;
+	struct interval_tree known; /* mappings that need not be looked up again; monitor->lock */
 	struct maps maps;
 	struct monitor *prev, *next; /* the reader's list */
 };
@@ -104,6 +96,8 @@ struct watch_request {
 	uint64_t cookie;
 	enum verdict verdict;
 	bool needs_fence;
+	bool was_alone; /* no other watch overlapped it */
+	struct range entered; /* watch.c: the range as it stands in the table */
 };
 
 /* Why a monitor cannot be used, and what to do about it. */
@@ -135,15 +129,12 @@ void monitor_unwatch(struct monitor *monitor, uint64_t cookie);
 /* Passes on what monitor_unwatch() has put off. */
 void monitor_commit(struct monitor *monitor);
 
-/* A place in a walk over the watches inside a range. Leave last zero. */
-struct watch_cursor {
-	struct range range;
-	uint64_t except; /* a cookie to pass over */
-	const struct interval *last;
-};
-
-/* The next cookie, or 0. The caller may unwatch between steps. */
-uint64_t monitor_next_inside(struct monitor *monitor, struct watch_cursor *cursor);
+/*
+ * The cookie of the first watch inside the range that is wanted, or 0. The question is asked under
+ * monitor->lock.
+ */
+uint64_t monitor_find_inside(struct monitor *monitor, struct range range,
+			     bool (*is_wanted)(uint64_t cookie, void *context), void *context);
 
 /* Fires the watches that the range touches. Safe in hooks. */
 void monitor_announce(struct monitor *monitor, struct range range);
@@ -173,6 +164,12 @@ static inline bool monitor_has_news(const struct monitor *monitor)
 
 	return atomic_load_explicit(&marks->counter, memory_order_relaxed) !=
 	       atomic_load_explicit(&monitor->seen, memory_order_relaxed);
+}
+
+/* Whether no watch has been armed since this one. */
+static inline bool monitor_is_newest(const struct monitor *monitor, uint64_t cookie)
+{
+	return cookie >> 32 == monitor->current->generation;
 }
 
 /* A cookie is a generation above a slot. */

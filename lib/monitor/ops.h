@@ -7,6 +7,13 @@
 
 #include "monitor/monitor.h"
 
+/* Where to find a slot's watch in its queue's table. Written under monitor->lock. */
+struct watch {
+	_Atomic uintptr_t place; /* its start with WATCH_IN_TABLE, or 0 */
+};
+
+#define WATCH_IN_TABLE ((uintptr_t)1)
+
 struct queue_ops {
 	int (*open)(struct monitor *monitor, struct queue *queue);
 	void (*end)(struct monitor *monitor, struct queue *queue);

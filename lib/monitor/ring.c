@@ -70,7 +70,9 @@ static void ring_fire(struct monitor *monitor, struct queue *queue, uint64_t coo
 		queue->ring[(queue->head + queue->count++) % queue->depth] = cookie;
 	else
 		queue->overflowed = true;
-	atomic_fetch_add(&queue->marks->counter, 1);
+	/* The lock makes us the only writer. */
+	atomic_store_explicit(&queue->marks->counter, queue->marks->counter + 1,
+			      memory_order_release);
 	set_bell(monitor, true);
 }
 

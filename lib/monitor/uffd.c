@@ -46,7 +46,8 @@ static bool is_never_freed(const struct monitor *monitor, const struct mapping *
 }
 
 /* Asks about one page only where the question has side effects: it maps a file's pages. */
-static int ask_registered(struct monitor *monitor, const struct mapping *mapping, struct range part)
+static inline __attribute__((always_inline)) int
+ask_registered(struct monitor *monitor, const struct mapping *mapping, struct range part)
 {
 	int err;
 
@@ -153,8 +154,10 @@ static enum verdict recall_or_learn(struct monitor *monitor, struct range wanted
 	return learn(monitor, wanted, mapping);
 }
 
-static enum verdict judge(struct monitor *monitor, struct watch_request *request, uintptr_t addr,
-			  struct mapping *mapping)
+static inline __attribute__((always_inline)) enum verdict judge(struct monitor *monitor,
+								struct watch_request *request,
+								uintptr_t addr,
+								struct mapping *mapping)
 {
 	struct range wanted = { addr, request->range.end };
 	enum verdict verdict = recall_or_learn(monitor, wanted, mapping);

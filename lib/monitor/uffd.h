@@ -19,8 +19,26 @@ int uffd_unregister(int fd, struct range range);
 /* Unregisters every mapping that is ours, as far as /proc lets us find them. */
 void uffd_unregister_all(int fd);
 
-/* 0 if the range lies in one registered mapping, else -ENOENT; or -EAGAIN as the fence. */
-int uffd_ask_registered(int fd, struct range range);
+static inline struct uffdio_range uffd_range(struct range range)
+{
+	return (struct uffdio_range){ .start = range.start, .len = range_length(range) };
+}
+
+/*
+ * 0 if the range lies in one registered mapping, else -ENOENT; or -EAGAIN as the fence.
+ *
+ * The kernel looks for the mapping before it finds that there is nothing to continue: the wrong
+ * kind of memory (EINVAL), no page in the file (EFAULT), or a page already mapped (EEXIST).
+ */
+static inline int uffd_ask_registered(int fd, struct range range)
+{
+	struct uffdio_continue request = { .range = uffd_range(range) };
+	long err = ioctl_inline(fd, UFFDIO_CONTINUE, &request);
+
+	if (!err || err == -EINVAL || err == -EFAULT || err == -EEXIST)
+		return 0;
+	return err == -EAGAIN ? -EAGAIN : -ENOENT;
+}
 
 /* uffd_self_test.c: proves both questions on a descriptor that has no reader yet. */
 int uffd_self_test(int fd, struct excuse *excuse);

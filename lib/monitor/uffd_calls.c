@@ -42,14 +42,9 @@ int uffd_create(void)
 	return -EOPNOTSUPP;
 }
 
-static struct uffdio_range to_uffd(struct range range)
-{
-	return (struct uffdio_range){ .start = range.start, .len = range_length(range) };
-}
-
 int uffd_register(int fd, struct range range)
 {
-	struct uffdio_register request = { .range = to_uffd(range),
+	struct uffdio_register request = { .range = uffd_range(range),
 					   .mode = UFFDIO_REGISTER_MODE_WP };
 
 	return ioctl(fd, UFFDIO_REGISTER, &request) ? -errno : 0;
@@ -57,7 +52,7 @@ int uffd_register(int fd, struct range range)
 
 int uffd_unregister(int fd, struct range range)
 {
-	struct uffdio_range request = to_uffd(range);
+	struct uffdio_range request = uffd_range(range);
 
 	return ioctl(fd, UFFDIO_UNREGISTER, &request) ? -errno : 0;
 }
@@ -88,18 +83,4 @@ void uffd_unregister_all(int fd)
 		sweep.found_any = false;
 		maps_text_read_smaps(unregister_if_ours, &sweep);
 	}
-}
-
-/*
- * The kernel looks for the mapping before it finds that there is nothing to continue: the wrong
- * kind of memory (EINVAL), no page in the file (EFAULT), or a page already mapped (EEXIST).
- */
-int uffd_ask_registered(int fd, struct range range)
-{
-	struct uffdio_continue request = { .range = to_uffd(range) };
-
-	if (!ioctl(fd, UFFDIO_CONTINUE, &request) || errno == EINVAL || errno == EFAULT ||
-	    errno == EEXIST)
-		return 0;
-	return errno == EAGAIN ? -EAGAIN : -ENOENT;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
-/* An ioctl for the hit path, where the calls into libc and for errno would add a tenth. */
+/* An ioctl for hits and misses, where the calls into libc and for errno would add a tenth. */
 #ifndef PINDOWN_OS_IOCTL_H
 #define PINDOWN_OS_IOCTL_H
 

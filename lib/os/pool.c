@@ -4,29 +4,14 @@
 #include "os/memory.h"
 #include "os/pool.h"
 
-static unsigned int segment_of(uint32_t index)
-{
-	return 31 - __builtin_clz(index / POOL_FIRST + 1);
-}
-
 static size_t segment_size(const struct pool *pool, unsigned int segment)
 {
 	return (pool->item_size * POOL_FIRST) << segment;
 }
 
-void *pool_at(const struct pool *pool, uint32_t index)
-{
-	unsigned int segment = segment_of(index);
-
-	if (index >= POOL_CAPACITY || !pool->segments[segment])
-		return NULL;
-	return pool->segments[segment] +
-	       (index + POOL_FIRST - (POOL_FIRST << segment)) * pool->item_size;
-}
-
 void *pool_reach(struct pool *pool, uint32_t index)
 {
-	unsigned int segment = segment_of(index);
+	unsigned int segment = pool_segment(index);
 
 	if (index < POOL_CAPACITY && !pool->segments[segment])
 		pool->segments[segment] = memory_map(segment_size(pool, segment));

@@ -18,8 +18,21 @@ struct pool {
 	char *segments[POOL_SEGMENTS];
 };
 
+static inline unsigned int pool_segment(uint32_t index)
+{
+	return 31 - __builtin_clz(index / POOL_FIRST + 1);
+}
+
 /* The item, or NULL if pool_reach() has not come that far. */
-void *pool_at(const struct pool *pool, uint32_t index);
+static inline void *pool_at(const struct pool *pool, uint32_t index)
+{
+	unsigned int segment = pool_segment(index);
+
+	if (index >= POOL_CAPACITY || !pool->segments[segment])
+		return NULL;
+	return pool->segments[segment] +
+	       (index + POOL_FIRST - (POOL_FIRST << segment)) * pool->item_size;
+}
 
 /* The item, zeroed if it is new, or NULL for lack of memory. */
 void *pool_reach(struct pool *pool, uint32_t index);

@@ -98,57 +98,90 @@ static void test_index(void)
 	index_destroy(&region_index);
 }
 
-static struct interval *tree, nodes[ITEMS];
+static struct interval_tree tree;
+static struct range ranges[ITEMS];
 
-static void add_node(size_t item)
+static void add_interval(size_t item)
 {
-	nodes[item].range = any_range(1);
-	interval_insert(&tree, &nodes[item]);
+	ranges[item] = any_range(1);
+	interval_reserve(&tree);
+	expect(interval_insert(&tree, ranges[item], item));
 }
 
-static void remove_node(size_t item)
+static void remove_interval(size_t item)
 {
-	interval_remove(&tree, &nodes[item]);
+	expect(interval_remove(&tree, ranges[item].start, item));
+	expect(!interval_remove(&tree, ranges[item].start, item));
 }
 
 static bool plainly_overlaps(size_t item, struct range range)
 {
-	return is_in[item] && nodes[item].range.start < range.end &&
-	       range.start < nodes[item].range.end;
+	return is_in[item] && ranges[item].start < range.end && range.start < ranges[item].end;
 }
 
-static size_t count_by_walking(struct range range)
+static void check_overlapping(struct range range)
 {
-	const struct interval *node = NULL;
-	uintptr_t start = range.start;
-	size_t count = 0;
+	const struct interval *found = interval_overlapping(&tree, range);
 
-	for (; (node = interval_next(tree, start, node)) && node->range.start < range.end;
-	     count++) {
-		expect(is_in[node - nodes] && node->range.start >= start);
-		start = node->range.start;
-	}
-	return count;
+	expect(!found || plainly_overlaps(found->value, range));
+	for (size_t item = 0; item < ITEMS; item++)
+		if (plainly_overlaps(item, range))
+			expect(found && found->range.start <= ranges[item].start);
 }
 
-static void look_up_node(void)
+static bool is_odd(uint64_t value, void *context)
+{
+	(void)context;
+	return value % 2;
+}
+
+static bool is_odd_inside(size_t item, struct range range)
+{
+	return is_in[item] && item % 2 && range_contains(range, ranges[item]);
+}
+
+static void check_inside(struct range range)
+{
+	const struct interval *found = interval_inside(&tree, range, is_odd, NULL);
+
+	expect(!found || is_odd_inside(found->value, range));
+	for (size_t item = 0; item < ITEMS; item++)
+		if (is_odd_inside(item, range))
+			expect(found && found->range.start <= ranges[item].start);
+}
+
+static void note_swept(const struct interval *interval, void *range)
+{
+	expect(plainly_overlaps(interval->value, *(struct range *)range));
+	is_in[interval->value] = false;
+}
+
+static void check_sweep(struct range range)
+{
+	interval_sweep(&tree, range, note_swept, &range);
+	for (size_t item = 0; item < ITEMS; item++)
+		expect(!plainly_overlaps(item, range));
+}
+
+static void look_up_interval(void)
 {
 	struct range range = any_range(1);
-	const struct interval *found = interval_overlapping(tree, range);
-	size_t starting_inside = 0;
 
-	if (found)
-		expect(plainly_overlaps((size_t)(found - nodes), range));
-	for (size_t item = 0; item < ITEMS; item++) {
-		expect(found || !plainly_overlaps(item, range));
-		starting_inside += is_in[item] && range_has(range, nodes[item].range.start);
-	}
-	expect_eq(count_by_walking(range), starting_inside);
+	check_overlapping(range);
+	check_inside(range);
+	/* Seldom, or the tide would never rise. */
+	if (one_in(16))
+		check_sweep(range);
+	if (one_in(1024))
+		check_sweep((struct range){ range.start, range.end + below(1 << 16) });
 }
 
 static void test_tree(void)
 {
-	run_tides(add_node, remove_node, look_up_node);
+	run_tides(add_interval, remove_interval, look_up_interval);
+	check_sweep((struct range){ 0, UINTPTR_MAX });
+	expect(!tree.root);
+	interval_destroy(&tree);
 }
 
 void run_structures(size_t count)
