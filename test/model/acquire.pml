@@ -57,14 +57,19 @@ inline confirm_hit()
 #define is_special(slot) (regions[slot].awaited || regions[slot].owned)
 #define is_plain_hit (was_cached && cookie_read && !has_fired(mine, cookie_read))
 
-/* pindown_acquire() reads the cookie and the range before its hold. The mark vouches for both. */
+/* It reads the cookie and the range, and passes the fence, before its hold. */
 inline hit_quickly()
 {
 	cookie_read = regions[mine].cookie;
 	if
 	:: d_step { !serves_after_cookie; cookie_read = 0; mine = NONE }
-	:: serves_after_cookie ->
-		d_step {
+	:: serves_after_cookie -> fence_at_once()
+	fi;
+	if
+	:: mine == NONE
+	:: d_step { finding == BUSY; cookie_read = 0; mine = NONE }
+	:: d_step {
+			mine != NONE && finding != BUSY;
 			add_hit(mine);
 			cookie_read = (is_special(mine) -> 0 : cookie_read)
 		};
@@ -92,9 +97,7 @@ inline hit()
 	if
 	:: mine == NONE
 	:: d_step { mine != NONE; add_hit(mine) }; confirm_hit()
-#if defined(KERNEL) || defined(UNFENCED)
 	:: mine != NONE -> hit_quickly()
-#endif
 	fi;
 	finding = CURRENT
 }

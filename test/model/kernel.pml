@@ -20,6 +20,8 @@ inline fence()
 	skip
 }
 
+#define fence_at_once fence
+
 active [CHANGES] proctype change()
 {
 	byte next;

@@ -96,7 +96,10 @@ inline unwatch(slot, its_cookie)
 	clear(marks, slot, its_cookie)
 #else
 	clear(marks, slot, its_cookie);
-	d_step { !monitor_locked; clear(table, slot, its_cookie) }
+	d_step {
+		!monitor_locked || !table[WATCH(slot, its_cookie)];
+		clear(table, slot, its_cookie)
+	}
 #endif
 }
 

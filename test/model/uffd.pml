@@ -23,8 +23,8 @@ inline learn()
 inline finish_watch(slot, its_cookie)
 {
 	if
-	:: !monitor_locked && !raced && table[WATCH(slot, its_cookie)] == its_cookie
-	:: !monitor_locked && (raced || table[WATCH(slot, its_cookie)] != its_cookie) ->
+	:: !raced && table[WATCH(slot, its_cookie)]
+	:: else ->
 		unwatch(slot, its_cookie);
 		d_step { its_cookie = 0; raced = 0 }
 	fi
@@ -64,6 +64,18 @@ inline fence()
 	:: !changing -> settle()
 	:: atomic { changing -> finding = BUSY }
 	fi
+#endif
+}
+
+inline fence_at_once()
+{
+#ifdef UNFENCED
+	skip
+#else
+	finding = (changing -> BUSY : finding);
+#ifndef FLAW_FENCE_IGNORES_FLIGHT
+	finding = (batch & 1 -> BUSY : finding)
+#endif
 #endif
 }
 
