@@ -197,7 +197,7 @@ static __attribute__((noinline)) int acquire_held(struct pindown_cache *cache, c
 
 /*
  * The commonest hit, from a region's first page. Each way out is a jump, which spares it a frame.
- * The fence comes before the hold, so that the next lookup overlaps with two atomic instructions.
+ * The mark must follow both the fence and the hold; of those two, the fence is quicker first.
  */
 static inline __attribute__((always_inline)) int
 quick_hit(struct pindown_cache *cache, const void *addr, size_t length, unsigned int access,

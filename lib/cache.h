@@ -67,7 +67,7 @@ static inline int cache_check(const struct pindown_cache *cache)
 /* What a held region's mark shows. Busy: the fence could not tell. */
 enum finding { FOUND_CURRENT, FOUND_FIRED, FOUND_BUSY };
 
-/* For a held, cached region. The order matters: the hold, the fence, and only then the mark. */
+/* For a held, cached region. The mark is read only after both the hold and the fence. */
 static inline enum finding region_examine(struct pindown_cache *cache, struct region *region,
 					  uint64_t state)
 {

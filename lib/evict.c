@@ -6,7 +6,8 @@
 
 #include "cache.h"
 
-#define SLOT_TURNS 8
+/* Evictions, or naps while other threads deregister, before giving up on a full table. */
+#define SLOT_TURNS 200
 
 /* Each step but the last is paid for by a hit or a hold since the region's last turn. */
 bool evict_one(struct pindown_cache *cache)
@@ -49,17 +50,20 @@ bool evict_for(struct pindown_cache *cache, unsigned int regions, size_t bytes)
 	return true;
 }
 
-/* A slot is free only once its region has been deregistered, and another thread may then take it.
- */
+/* A slot is free only once its region is deregistered, and another thread may then take it. */
 struct region *region_new_or_evict(struct pindown_cache *cache, uint64_t flags)
 {
-	struct region *region = region_new(cache, flags);
+	struct region *region;
 
-	for (int turn = 0; !region && turn < SLOT_TURNS && (cache->dead || evict_one(cache));
-	     turn++) {
+	for (int turn = 0; !(region = region_new(cache, flags)) && turn < SLOT_TURNS; turn++) {
+		bool has_come = cache->dead || evict_one(cache);
+
+		if (!has_come && !cache->dying)
+			break;
 		cache_unlock(cache);
+		if (!has_come)
+			thread_nap();
 		cache_lock(cache);
-		region = region_new(cache, flags);
 	}
 	return region;
 }

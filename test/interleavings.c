@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
-/* An order of steps that the model shows to be dangerous, and that chance would hardly bring. */
+/* Orders of steps that the model shows to be dangerous, and that chance would hardly bring. */
+
+#include <signal.h>
 
 #include "cache.h"
 #include "monitor/ops.h"
@@ -17,6 +19,9 @@ static _Atomic enum {
 	HIT_RETURNED,
 } stage;
 
+/* The same for the second test. */
+static _Atomic enum { UNUSED, AWAITING_EVENT, EVENT_UNREAD, HIT_BEGUN, HIT_ENDED } phase;
+
 static const struct queue_ops *real_queue;
 static const struct pindown_region *old_region;
 static char *buffer;
@@ -29,6 +34,10 @@ void __wrap_flight_begin(struct flight *flight)
 	if (stage == SUPERSEDER_REGISTERED) {
 		stage = PAGE_REPLACED;
 		await(stage >= WATCH_HALF_REMOVED);
+	}
+	if (phase == AWAITING_EVENT) {
+		phase = EVENT_UNREAD;
+		await(phase >= HIT_BEGUN);
 	}
 	__real_flight_begin(flight);
 }
@@ -107,5 +116,57 @@ TEST(event_arrives_while_the_watch_of_a_hit_is_being_removed, UFFD | UNINSTRUMEN
 
 	ck_assert(!pin_is_stale(pins, region->handle, buffer, page));
 	ck_assert_uint_eq(stats().superseded, 1);
+	release(region);
+}
+
+static pthread_t replacer_thread;
+static atomic_bool marks_are_locked;
+
+/* Keeps the reader from the marks until the hit waits for it, or has returned without waiting. */
+static void *delay_marks(void *unused)
+{
+	pthread_mutex_lock(&cache->monitor.lock);
+	marks_are_locked = true;
+	await(phase == HIT_ENDED || cache->monitor.flight->sleepers);
+	pthread_mutex_unlock(&cache->monitor.lock);
+	return unused;
+}
+
+/* An index this small has one page. */
+static void protect_index(int protection)
+{
+	expect(!mprotect(index_table(&cache->index).entries, getpagesize(), protection));
+}
+
+/* The hit has seen no flight, and now looks into the index. */
+static void let_event_be_read(int signal)
+{
+	(void)signal;
+	phase = HIT_BEGUN;
+	finish_thread(replacer_thread);
+	protect_index(READ_WRITE);
+}
+
+TEST(event_is_read_between_the_start_of_a_hit_and_its_fence, UFFD | UNINSTRUMENTED)
+{
+	const struct pindown_region *region;
+	pthread_t delayer;
+
+	buffer = map_buffer(page);
+	open_cache(REAL_PINS);
+	warm(buffer, page);
+
+	delayer = start_thread(delay_marks, NULL);
+	await(marks_are_locked);
+	phase = AWAITING_EVENT;
+	replacer_thread = start_thread(replace_first_page, NULL);
+	await(phase == EVENT_UNREAD);
+	signal(SIGSEGV, let_event_be_read);
+	protect_index(PROT_NONE);
+	region = acquire(buffer, page);
+	ck_assert_int_eq(atomic_exchange(&phase, HIT_ENDED), HIT_BEGUN);
+	finish_thread(delayer);
+
+	ck_assert(!pin_is_stale(pins, region->handle, buffer, page));
 	release(region);
 }

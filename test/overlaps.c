@@ -133,3 +133,20 @@ TEST(buffer_may_span_mappings, ALL_MONITORS)
 		ck_assert(!use_pages(0, 4));
 	}
 }
+
+static void cache_first_page(struct pindown_region *region)
+{
+	if (region->length > page)
+		warm(region->addr, page);
+}
+
+TEST(region_cached_during_a_larger_miss_is_superseded, CACHING)
+{
+	char *buffer = map_buffer(2 * page);
+
+	open_cache(REAL_PINS);
+	pins->after_reg = cache_first_page;
+	warm(buffer, 2 * page);
+	ck_assert_uint_eq(stats().superseded, 1);
+	ck_assert_uint_eq(pins_live(pins), 1);
+}

@@ -58,10 +58,12 @@ static struct interval_node *new_node(struct interval_tree *tree, bool is_leaf)
 {
 	struct interval_node *node = tree->spare;
 
-	if (node)
+	if (node) {
 		tree->spare = child_of(node->items);
-	else
+		tree->spare_count--;
+	} else {
 		node = pool_at(&tree->nodes, tree->nodes_made++);
+	}
 	node->count = 0;
 	node->is_leaf = is_leaf;
 	return node;
@@ -71,6 +73,7 @@ static void drop_node(struct interval_tree *tree, struct interval_node *node)
 {
 	node->items[0].value = (uintptr_t)tree->spare;
 	tree->spare = node;
+	tree->spare_count++;
 }
 
 static void put(struct interval_node *node, uint32_t place, struct interval item)
@@ -106,7 +109,7 @@ bool interval_insert(struct interval_tree *tree, struct range range, uint64_t va
 {
 	struct interval_node *node = tree->root;
 
-	if (tree->nodes_reached - tree->nodes_made < NODES_FOR_INSERTION)
+	if (tree->spare_count + tree->nodes_reached - tree->nodes_made < NODES_FOR_INSERTION)
 		return false;
 	if (!node) {
 		node = tree->root = new_node(tree, true);
@@ -121,7 +124,8 @@ bool interval_insert(struct interval_tree *tree, struct range range, uint64_t va
 
 		if (child_of(item)->count == NODE_ITEMS) {
 			split_child(tree, node, place);
-			item += item[1].range.start < range.start;
+			if (item[1].range.start < range.start)
+				item++;
 		}
 		item->range.start = MIN(item->range.start, range.start);
 		item->range.end = MAX(item->range.end, range.end);
@@ -148,7 +152,7 @@ static void lower_root(struct interval_tree *tree)
 {
 	struct interval_node *root;
 
-	while ((root = tree->root) && root->count <= !root->is_leaf) {
+	while ((root = tree->root) && root->count < (root->is_leaf ? 1 : 2)) {
 		tree->root = root->count ? child_of(root->items) : NULL;
 		drop_node(tree, root);
 	}

@@ -22,12 +22,13 @@ struct interval {
 struct interval_tree {
 	struct interval_node *root;
 	struct interval_node *spare;
+	uint32_t spare_count;
 	struct pool nodes;
 	_Atomic uint32_t nodes_made;
 	_Atomic uint32_t nodes_reached; /* so far the pool may be read under the lock */
 };
 
-/* Makes room for at least one insertion, if there is memory. One thread at a time may call it. */
+/* Makes room for the next insertion, whoever makes it, if there is memory. One caller at a time. */
 void interval_reserve(struct interval_tree *tree);
 
 /* False for lack of room. */

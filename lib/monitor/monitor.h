@@ -5,8 +5,8 @@
  * A monitor tells one cache when watched memory changes. It knows ranges and cookies, never
  * regions.
  *
- * The inline calls and monitor_announce() need no lock. The
- * cache makes every other call under its own lock.
+ * The inline calls and monitor_announce() need no lock. The cache makes every other call under its
+ * own lock.
  */
 #ifndef PINDOWN_MONITOR_MONITOR_H
 #define PINDOWN_MONITOR_MONITOR_H
@@ -123,6 +123,9 @@ void monitor_end(struct monitor *monitor, struct queue *queue);
 /* Arms one-shot watches in the current queue. */
 void monitor_watch(struct monitor *monitor, struct watch_request *requests, size_t count);
 
+/* Whether no watch has been armed since this one. */
+bool monitor_is_newest(const struct monitor *monitor, uint64_t cookie);
+
 /* Frees a watch's slot, fired or not. Ignores a cookie that is out of date. */
 void monitor_unwatch(struct monitor *monitor, uint64_t cookie);
 
@@ -164,12 +167,6 @@ static inline bool monitor_has_news(const struct monitor *monitor)
 
 	return atomic_load_explicit(&marks->counter, memory_order_relaxed) !=
 	       atomic_load_explicit(&monitor->seen, memory_order_relaxed);
-}
-
-/* Whether no watch has been armed since this one. */
-static inline bool monitor_is_newest(const struct monitor *monitor, uint64_t cookie)
-{
-	return cookie >> 32 == monitor->current->generation;
 }
 
 /* A cookie is a generation above a slot. */

@@ -5,6 +5,11 @@
 #include "monitor/known.h"
 #include "monitor/ops.h"
 
+static struct queue *queue_of(struct monitor *monitor, uint64_t cookie)
+{
+	return &monitor->queues[cookie_queue(cookie)];
+}
+
 static struct watch *watch_of(const struct queue *queue, uint64_t cookie)
 {
 	return pool_at(&queue->watches, cookie_slot(cookie));
@@ -109,9 +114,14 @@ void monitor_watch(struct monitor *monitor, struct watch_request *requests, size
 	}
 }
 
+bool monitor_is_newest(const struct monitor *monitor, uint64_t cookie)
+{
+	return cookie >> 32 == monitor->current->generation;
+}
+
 void monitor_unwatch(struct monitor *monitor, uint64_t cookie)
 {
-	struct queue *queue = &monitor->queues[cookie_queue(cookie)];
+	struct queue *queue = queue_of(monitor, cookie);
 	struct watch *watch = watch_of(queue, cookie);
 
 	if (!queue->is_open || !watch)
@@ -144,11 +154,7 @@ uint64_t monitor_find_inside(struct monitor *monitor, struct range range,
 	return cookie;
 }
 
-static struct queue *queue_of(struct monitor *monitor, uint64_t cookie)
-{
-	return &monitor->queues[cookie_queue(cookie)];
-}
-
+/* The place goes first: finish_watch() must see that if the module did not yet know the cookie. */
 static void fire(const struct interval *swept, void *context)
 {
 	struct monitor *monitor = context;

@@ -31,6 +31,7 @@ holds() {
 		spin "${@/#/-D}" -t -p -k cache.pml.trail "$SRC/test/model/cache.pml" | grep ' proc '
 		return 1
 	fi
+	awk '/states, stored/ { printf "# %.1f million states\n", $1 / 1e6 }' report >"$work/states"
 	grep -q 'errors: 0$' report && ! grep -Eq 'Search not completed|depth too small' report
 }
 
@@ -44,7 +45,9 @@ fails_with() {
 
 # verify DEFINITION...
 verify() {
+	rm -f "$work/states"
 	check "model holds: $*" holds "$@"
+	cat "$work/states" 2>/dev/null
 }
 
 # refute FLAW FAULT DEFINITION...

@@ -176,11 +176,32 @@ static void look_up_interval(void)
 		check_sweep((struct range){ range.start, range.end + below(1 << 16) });
 }
 
+static void ignore_swept(const struct interval *interval, void *context)
+{
+	(void)interval, (void)context;
+}
+
+/* With no more reserves the tree must refuse in the end. */
+static size_t fill_until_refused(void)
+{
+	size_t count = 0;
+
+	while (interval_insert(&tree, (struct range){ count, count + 1 }, count))
+		count++;
+	interval_sweep(&tree, (struct range){ 0, count }, ignore_swept, NULL);
+	return count;
+}
+
 static void test_tree(void)
 {
+	size_t room;
+
 	run_tides(add_interval, remove_interval, look_up_interval);
 	check_sweep((struct range){ 0, UINTPTR_MAX });
 	expect(!tree.root);
+	room = fill_until_refused();
+	expect(room > 0);
+	expect_eq(fill_until_refused(), room);
 	interval_destroy(&tree);
 }
 
