@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 EXTRA_DIST = build.bash run staleness harness/staleness.py \
-	harness/__init__.py harness/__main__.py harness/charts.py harness/drivers.py \
-	harness/felt.py harness/growth.py harness/guest.py harness/messages.py \
+	harness/__init__.py harness/__main__.py harness/charts.py harness/command.py \
+	harness/drivers.py harness/felt.py harness/growth.py harness/guest.py harness/messages.py \
 	harness/netpipe.py harness/report.py \
 	harness/session.py harness/targets.py
 

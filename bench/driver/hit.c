@@ -225,3 +225,34 @@ WORKLOAD(ioctl)
 	while (next_sample())
 		report("ns", time_operations(ask_the_kernel, &fd));
 }
+
+struct line {
+	_Alignas(64) struct line *next;
+};
+
+static void chase(void *state, size_t count)
+{
+	struct line **at = state, *line = *at;
+
+	while (count--)
+		line = line->next;
+	*at = line;
+}
+
+/* One load from a cache line for each region, in a random cycle, with no cache around it. */
+WORKLOAD(load)
+{
+	size_t count = positive_parameter("regions", 1);
+	struct line *lines = (struct line *)map_memory(count * sizeof(*lines), 0), *at = lines;
+
+	(void)peer;
+	lines->next = lines;
+	for (size_t i = 1; i < count; i++) {
+		struct line *before = &lines[random_below(i)];
+
+		lines[i].next = before->next;
+		before->next = &lines[i];
+	}
+	while (next_sample())
+		report("ns", time_operations(chase, &at));
+}

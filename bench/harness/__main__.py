@@ -14,16 +14,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from . import felt, growth, targets
-from .drivers import Failed
+from .command import exit_status
 from .report import machine, markdown, update_manual, write_csv, write_medians
 from .session import QUICK, SOURCE, Effort, Section, Session, Table
 
 SECTIONS = [targets.SECTION, growth.SECTION, felt.SECTION]
 MANUAL = SOURCE / "docs" / "performance.md"
 CHARTS = SOURCE / "docs" / "charts"
-
-# The answers to --check-arguments, which bench/run asks before it builds.
-EXIT_BUILD_FIRST, EXIT_BUILT_ALREADY = 10, 11
 
 
 def catalogue() -> str:
@@ -142,19 +139,5 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"Updated {MANUAL}")
 
 
-def main() -> int:
-    arguments = parse_arguments()
-    if arguments.check_arguments:
-        return EXIT_BUILT_ALREADY if arguments.build else EXIT_BUILD_FIRST
-    try:
-        run(arguments)
-    except (Failed, OSError) as error:
-        print(f"bench/run: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
-    return 0
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(exit_status("bench/run", run, parse_arguments()))

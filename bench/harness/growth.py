@@ -18,11 +18,16 @@ COUNTS = {
     "mappings": [100, 1000, 10_000, 50_000],
 }
 NO_QUERY = f"{UFFD}, no query"
+LOAD = "no cache, one load"
 ONE_EVENT = "queue_depth=1,queue_depth_max=1"
 
 
 def hitting(field: Field) -> list[Contestant]:
     return [contestant for contestant in caches(field) if contestant != field.announced]
+
+
+def and_load(field: Field) -> list[Contestant]:
+    return [*hitting(field), field.none.but(LOAD, workload="load")]
 
 
 def missing(field: Field) -> list[Contestant]:
@@ -85,7 +90,7 @@ class Series:
 REBUILD = Series("grow-rebuild", "rebuild, per region", "rebuild", rebuilding)
 # fmt: off
 SERIES = [
-    Series("grow-hit", "hit on any region", "hit", hitting),
+    Series("grow-hit", "hit on any region", "hit", and_load),
     Series("grow-hot", "hit on one of 10 hot regions", "hit", hitting, {"hot": 10}),
     Series("grow-miss", "miss, 4 KiB", "miss", missing, {"size": 4096}),
     Series("grow-invalidate", "invalidation", "invalidate", missing),
@@ -101,10 +106,21 @@ def has_target(series: Series, label: str) -> bool:
     return label.startswith("pindown") and (series.name, label) != ("grow-fresh", NO_QUERY)
 
 
+def judge(curve: dict[int, Figure], load: dict[int, Figure]) -> str:
+    """No cache can hit without one load from the region, however slow the machine makes that."""
+    first, last = min(curve), max(curve)
+    if curve[last].median / curve[first].median <= math.log(last, first):
+        return verdict(True)
+    if load and curve[last].median - curve[first].median <= load[last].median - load[first].median:
+        return "over, by less than one load"
+    return verdict(False)
+
+
 def slopes(session: Session, chosen: Sequence[Series]) -> Table:
     table = [["cost", "cache", "over", "first, ns", "last, ns", "growth", "logarithm's", "result"]]
     for series in chosen:
-        for label, curve in series.curves(session).items():
+        curves = series.curves(session)
+        for label, curve in curves.items():
             if len(curve) < 2:
                 continue
             first, last = min(curve), max(curve)
@@ -113,7 +129,7 @@ def slopes(session: Session, chosen: Sequence[Series]) -> Table:
                 [series.title, label, f"{first:,} to {last:,} {series.over}"]
                 + [median_text(series.values(session, label, count)) for count in (first, last)]
                 + [number(growth), number(allowed)]
-                + [verdict(growth <= allowed) if has_target(series, label) else ""]
+                + [judge(curve, curves.get(LOAD, {})) if has_target(series, label) else ""]
             )
     return Table("growth", "Growth", table)
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from .__main__ import EXIT_BUILD_FIRST, EXIT_BUILT_ALREADY
+from .command import exit_status
 from .drivers import Failed
 from .report import markdown, update_manual
 from .session import SOURCE, Table
@@ -141,17 +141,5 @@ def run(arguments: argparse.Namespace) -> None:
         update_manual(SOURCE / "docs" / "staleness.md", tables)
 
 
-def main() -> int:
-    arguments = parse_arguments()
-    if arguments.check_arguments:
-        return EXIT_BUILT_ALREADY if arguments.build else EXIT_BUILD_FIRST
-    try:
-        run(arguments)
-    except (Failed, OSError) as error:
-        print(f"bench/staleness: {error}", file=sys.stderr)
-        return 1
-    return 0
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(exit_status("bench/staleness", run, parse_arguments()))
