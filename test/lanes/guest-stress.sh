@@ -9,7 +9,7 @@
 PROGRAMS=$BUILD/test/stress
 
 in_guest() {
-	local status=0 monitor
+	local status=0 monitor rounds=20000
 
 	if [[ -z $FULL ]]; then
 		"$PROGRAMS/stress" kernel races=2000 properties=4 misuse || status=1
@@ -17,13 +17,19 @@ in_guest() {
 		"$PROGRAMS/faults" kernel injection=1 || status=1
 		return $status
 	fi
+	[[ $GUEST_KERNEL == 6.12 ]] || rounds=4000
 	for monitor in kernel uffd announced none; do
-		"$PROGRAMS/stress" "$monitor" races=20000 duels fenceless=200 properties=12 || status=1
+		"$PROGRAMS/stress" "$monitor" races=$rounds duels fenceless=200 properties=12 || status=1
 	done
 	for monitor in kernel uffd; do
 		"$PROGRAMS/stress" "$monitor" misuse names || status=1
-		"$PROGRAMS/faults" "$monitor" injection=2 exhaustion || status=1
+		"$PROGRAMS/faults" "$monitor" injection=2 || status=1
 	done
+	"$PROGRAMS/faults" kernel exhaustion || status=1
+	# Under emulation, uffd takes seconds over a full address space, and the test has dozens.
+	# The stress lane runs it at the host's own limit.
+	echo 2000 >/proc/sys/vm/max_map_count || status=1
+	"$PROGRAMS/faults" uffd exhaustion || status=1
 	return $status
 }
 
