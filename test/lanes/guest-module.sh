@@ -58,6 +58,52 @@ fails_on() {
 	guest_gives 125 'reported a fault' --no-module sh -c "/sbin/insmod $module/faulty.ko; true"
 }
 
+# A breakpoint of two bytes leaves no cc before the trap, just as the emulator's fault does.
+# The kernel dumps the code only if there is enough of it before the trap.
+late_breakpoint_is_final() {
+	fails_on 'asm volatile(".fill 64, 1, 0x90; .byte 0xcd, 3")'
+	grep -q ' int3: ' "$scratch/err"
+	grep -q 'Code: .* 03 <' "$scratch/err"
+	[[ $(<"$scratch/err") != *'once more'* ]]
+}
+
+# with_crashes COUNT TITLE BYTE COMMAND...: a stand-in for QEMU dies in the first COUNT boots, of an
+# oops with that title and that byte before the trap. $scratch/boots gets a line for each boot.
+with_crashes() {
+	mkdir -p "$scratch/bin"
+	: >"$scratch/boots"
+	cat >"$scratch/bin/qemu-system-x86_64" <<-END
+		#!/bin/bash
+		echo >>"$scratch/boots"
+		((\$(wc -l <"$scratch/boots") <= $1)) || exec "$(command -v qemu-system-x86_64)" "\$@"
+		for argument; do
+			[[ \$argument != file:* ]] || printf '[    3.962035] %s\r\n' >"\${argument#file:}" \\
+				'$2: 0000 [#1] PREEMPT SMP NOPTI' \\
+				'Code: 90 90 f3 0f 1e fa $3 <90> c3 cc cc cc cc 8b 05' \\
+				'Kernel panic - not syncing: Fatal exception in interrupt'
+		done
+	END
+	chmod +x "$scratch/bin/qemu-system-x86_64"
+	PATH=$scratch/bin:$PATH "${@:4}"
+}
+
+# gives_up_after BOOTS TITLE BYTE
+gives_up_after() {
+	with_crashes 9 "$2" "$3" guest_gives 125 'reported a fault' --no-module true
+	(($(wc -l <"$scratch/boots") == $1))
+}
+
+other_early_faults_are_final() {
+	gives_up_after 1 'Oops: int3' cc
+	gives_up_after 1 'Oops: invalid opcode' 66
+}
+
+boots_once_more() {
+	with_crashes 1 'Oops: int3' 66 guest_gives 0 'once more' --no-module --cpus 3 \
+		sh -c 'grep Cpus_allowed_list /proc/self/status && taskset -c 2 echo runs'
+	[[ $(<"$scratch/out") == $'Cpus_allowed_list:\t0-2\nruns' ]]
+}
+
 skips_without_kernels() {
 	printf 'Dir::Etc::%s "/dev/null";\n' SourceList SourceParts >"$scratch/apt.conf"
 	echo 'Dir::Cache "";' >>"$scratch/apt.conf"
@@ -87,5 +133,9 @@ check "guest: relays output, status, environment and shared files" relays_the_co
 check "guest: a timeout fails the run" guest_gives 124 'timed out' --no-module --timeout 2 sleep 600
 check "guest: a warning fails the run" fails_on 'WARN_ON(1)'
 [[ -z $FULL ]] || check "guest: an oops fails the run" fails_on '*(volatile int *)8 = 0'
+check "guest: boots again after the emulator's fault, with all processors" boots_once_more
+check "guest: boots again only once" gives_up_after 2 int3 66
+check "guest: any other fault at boot fails the run" other_early_faults_are_final
+check "guest: the same fault under the command fails the run" late_breakpoint_is_final
 check "guest: skips where apt has no kernels" skips_without_kernels
 check "guest: names a bad option" guest_gives 125 "not '5.4'" --kernel 5.4 true
