@@ -201,18 +201,19 @@ static __attribute__((noinline)) int acquire_held(struct pindown_cache *cache, c
  */
 static inline __attribute__((always_inline)) int
 quick_hit(struct pindown_cache *cache, const void *addr, size_t length, unsigned int access,
-	  const struct pindown_region **out, struct region *region, uint64_t fenced)
+	  const struct pindown_region **out, struct region *region, bool is_fenced)
 {
 	/* A region is reused only after its mark is cleared, so the mark vouches for its range. */
 	uint64_t cookie = region_cookie(region), state;
+	uint64_t plain = is_fenced ? REGION_CACHED | REGION_FENCED : REGION_CACHED;
 
 	if (unlikely(!region_serves(region, (struct need){ (uintptr_t)addr, length, access }) ||
-		     (fenced && !monitor_fence_at_once(&cache->monitor))))
+		     (is_fenced && !monitor_fence_at_once(&cache->monitor))))
 		return acquire(cache, addr, length, access, out);
 
 	state = region_add_hit(region);
 	*out = &region->public;
-	if (unlikely((state & REGION_SPECIAL) != (REGION_CACHED | fenced) ||
+	if (unlikely((state & REGION_SPECIAL) != plain ||
 		     !monitor_is_surely_armed(&cache->monitor, cookie)))
 		return acquire_held(cache, addr, length, access, out, state);
 	return 0;
@@ -223,7 +224,7 @@ static __attribute__((noinline)) int quick_fenced_hit(struct pindown_cache *cach
 						      const struct pindown_region **out,
 						      struct region *region)
 {
-	return quick_hit(cache, addr, length, access, out, region, REGION_FENCED);
+	return quick_hit(cache, addr, length, access, out, region, true);
 }
 
 int pindown_acquire(struct pindown_cache *cache, const void *addr, size_t length,
@@ -235,7 +236,7 @@ int pindown_acquire(struct pindown_cache *cache, const void *addr, size_t length
 		return acquire(cache, addr, length, access, out);
 	entry = index_guess(&cache->index, (uintptr_t)addr);
 	if (likely(!(entry & INDEX_TAG) && entry))
-		return quick_hit(cache, addr, length, access, out, (struct region *)entry, 0);
+		return quick_hit(cache, addr, length, access, out, (struct region *)entry, false);
 	if ((entry & INDEX_TAG) == INDEX_FENCED)
 		return quick_fenced_hit(cache, addr, length, access, out, index_region(entry));
 	return acquire(cache, addr, length, access, out);

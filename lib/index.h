@@ -24,7 +24,7 @@
 
 #define INDEX_LEAST_CLASS 12 /* no page is smaller */
 
-#define INDEX_MULTIPLIER 0x9e3779b97f4a7c15 /* 2^64 over the golden ratio spreads any stride */
+#define INDEX_MULTIPLIER 0x9e3779b97f4a7c15 /* 2^64 over the golden ratio suits most strides */
 
 struct index {
 	_Atomic uintptr_t table; /* tagged with 64 - log2(entries) */
@@ -39,8 +39,7 @@ enum {
 	INDEX_START,
 	INDEX_FIRST_CELL,
 	INDEX_LAST_CELL,
-	/* Beside INDEX_START, a hint of REGION_FENCED: the state word is slow to read and then
-	   change. */
+	/* With INDEX_START, a hint of REGION_FENCED: a plain load of the state word is slow. */
 	INDEX_FENCED = 4,
 };
 

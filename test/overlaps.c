@@ -142,8 +142,7 @@ static void cache_first_page(struct pindown_region *region)
 
 TEST(region_cached_during_a_larger_miss_is_superseded, CACHING)
 {
-	char *buffer = map_buffer(2 * page);
-
+	buffer = map_buffer(2 * page);
 	open_cache(REAL_PINS);
 	pins->after_reg = cache_first_page;
 	warm(buffer, 2 * page);
