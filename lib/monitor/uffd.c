@@ -154,10 +154,8 @@ static enum verdict recall_or_learn(struct monitor *monitor, struct range wanted
 	return learn(monitor, wanted, mapping);
 }
 
-static inline __attribute__((always_inline)) enum verdict judge(struct monitor *monitor,
-								struct watch_request *request,
-								uintptr_t addr,
-								struct mapping *mapping)
+static inline enum verdict judge(struct monitor *monitor, struct watch_request *request,
+				 uintptr_t addr, struct mapping *mapping)
 {
 	struct range wanted = { addr, request->range.end };
 	enum verdict verdict = recall_or_learn(monitor, wanted, mapping);
