@@ -50,6 +50,6 @@ suite_SOURCES = suite.c suite.h \
 suite_LDADD = libscenarios.la $(CHECK_LIBS) -ldl
 # The static library has the internal calls that the suite uses and wraps.
 suite_LDFLAGS = -static -Wl,--wrap=monitor_reopen,--wrap=monitor_watch,--wrap=monitor_end \
-	-Wl,--wrap=flight_begin,--wrap=uffd_await_quiet,--wrap=index_add
+	-Wl,--wrap=flight_begin,--wrap=uffd_await_quiet,--wrap=index_add,--wrap=thread_nap
 endif
 endif

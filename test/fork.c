@@ -3,7 +3,6 @@
 
 /* Children, however they are made, and exec. */
 
-#include <glob.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -49,30 +48,12 @@ static void open_a_cache_of_its_own(void)
 	close_cache();
 }
 
-/* A thread names itself once it runs. Until then it may hold a sanitizer's lock, which no fork
- * frees. */
-static bool has_thread_named(const char *name)
-{
-	bool found = false;
-	glob_t files;
-
-	expect_eq(glob("/proc/self/task/*/comm", 0, NULL, &files), 0);
-	for (size_t i = 0; i < files.gl_pathc; i++)
-		found |= read_number(files.gl_pathv[i], name) >= 0;
-	globfree(&files);
-	return found;
-}
-
 static void open_and_hold(void)
 {
 	buffer = map_buffer(page);
 	open_cache(REAL_PINS);
 	warm(buffer, page);
 	held = acquire(buffer, page);
-	if (monitor_is(PINDOWN_MONITOR_UFFD))
-		await(has_thread_named("pindown-reader"));
-	if (options.drain == PINDOWN_DRAIN_THREAD)
-		await(has_thread_named("pindown-drain"));
 }
 
 static void expect_parent_unharmed(void)

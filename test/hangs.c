@@ -56,6 +56,9 @@ TEST(callbacks_allocate_and_unmap_while_threads_trim, ALL_MONITORS)
 	 */
 	open_cache(instrumented() ? COUNTED_PINS : REAL_PINS);
 	pins->after_reg = pins->before_dereg = allocate_and_unmap;
+	/* Under a sanitizer this call is what starts glibc's allocator, which threads must not race
+	 * for. */
+	malloc_trim(0);
 	for (size_t i = 0; i < THREADS; i++)
 		threads[i] = start_thread(churn_heap, NULL);
 	churn_heap(NULL);

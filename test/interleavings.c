@@ -132,6 +132,8 @@ static void *delay_marks(void *unused)
 	return unused;
 }
 
+/* NOLINTBEGIN(bugprone-signal-handler): the signal comes from one known load. */
+
 /* An index this small has one page. */
 static void protect_index(int protection)
 {
@@ -146,6 +148,8 @@ static void let_event_be_read(int signal)
 	finish_thread(replacer_thread);
 	protect_index(READ_WRITE);
 }
+
+/* NOLINTEND(bugprone-signal-handler) */
 
 TEST(event_is_read_between_the_start_of_a_hit_and_its_fence, UFFD | UNINSTRUMENTED)
 {

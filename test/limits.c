@@ -177,3 +177,48 @@ TEST(full_table_of_idle_regions_makes_room, CACHING)
 	expect_eq(stats().evictions, 2);
 	expect_eq(pins_live(pins), TABLE_SIZE);
 }
+
+static _Atomic enum { NOT_FLUSHING, FLUSH_PAUSED, FLUSH_RESUMED, FLUSH_OVER } flushing;
+
+__typeof__(thread_nap) __real_thread_nap, __wrap_thread_nap;
+
+void __wrap_thread_nap(void)
+{
+	if (flushing == FLUSH_PAUSED) {
+		flushing = FLUSH_RESUMED;
+		await(flushing == FLUSH_OVER);
+	}
+	__real_thread_nap();
+}
+
+static void pause_flush(struct pindown_region *region)
+{
+	(void)region;
+	if (flushing == NOT_FLUSHING) {
+		flushing = FLUSH_PAUSED;
+		await(flushing == FLUSH_RESUMED);
+	}
+}
+
+static void *flush(void *unused)
+{
+	expect_ok(pindown_flush(cache));
+	flushing = FLUSH_OVER;
+	return unused;
+}
+
+TEST(full_table_waits_for_the_slots_that_a_flush_is_freeing, CACHING)
+{
+	char *buffer = map_buffer((TABLE_SIZE + 1) * page);
+	pthread_t flusher;
+
+	open_cache(REAL_PINS);
+	cache->regions_max = TABLE_SIZE;
+	warm_pages(buffer, TABLE_SIZE);
+	pins->before_dereg = pause_flush;
+	flusher = start_thread(flush, NULL);
+	await(flushing == FLUSH_PAUSED);
+	warm(buffer + TABLE_SIZE * page, page);
+	finish_thread(flusher);
+	expect_eq(pins_live(pins), 1);
+}

@@ -44,10 +44,4 @@ void add_test(const char *file, const char *name, TFun function, int index, unsi
 /* The share of a long test's full count that this run asks for. */
 size_t rounds(size_t full);
 
-/* For what happens on another thread: polls for half a minute, without a call to the cache. */
-#define await(condition)                                \
-	for (int tries_ = 0; !(condition); usleep(500)) \
-		if (++tries_ > 60000)                   \
-	fail_test("%s never came true", #condition)
-
 #endif

@@ -122,7 +122,8 @@ netpipe() {
 	[[ ! $FULL ]] || largest=4194304
 	for mode in "" -a -S; do
 		"$@" NPopenmpi -i -n 5 -u "$largest" -o netpipe.out $mode >&2
-		grep 'Integrity check passed' report
+		# NetPIPE writes a line in two parts, and other output may come between them.
+		grep -o 'Integrity check passed' report
 		cat netpipe.out
 	done
 }

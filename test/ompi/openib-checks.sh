@@ -13,7 +13,9 @@ OPENIB=(--mca mca_base_component_path "$1:SYSTEM_DEFAULT" --mca pml ob1 --mca bt
 netpipe() {
 	job netpipe "${OPENIB[@]}" "$RUN" --stats NPopenmpi -i -n 2 -u 1048576 -o "$OUTPUT/np.out"
 	says 0 'Integrity check failed|no BTL used'
-	grep -E '^ *[0-9]+: +7[0-9]{5} bytes .*Integrity check passed' "$LOG"
+	# NetPIPE writes a line in two parts, and other output may come between them.
+	grep -E '[0-9]+: +7[0-9]{5} bytes ' "$LOG"
+	(($(grep -o 'Integrity check passed' "$LOG" | wc -l) == $(grep -o ' times --> ' "$LOG" | wc -l)))
 	says 2 'rank [01], verbs\..* [1-9][0-9]* hits'
 }
 

@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #ifndef ARRAY_SIZE
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
@@ -42,5 +43,11 @@ _Noreturn void skip_test(const char *why);
 #define expect_eq(left, right) expect_compare(left, ==, right, #left " == " #right)
 #define expect_le(left, right) expect_compare(left, <=, right, #left " <= " #right)
 #define expect_ok(call) expect_compare(call, ==, 0, #call " == 0")
+
+/* For what happens on another thread: polls for half a minute, without a call to the cache. */
+#define await(condition)                                \
+	for (int tries_ = 0; !(condition); usleep(500)) \
+		if (++tries_ > 60000)                   \
+	fail_test("%s never came true", #condition)
 
 #endif

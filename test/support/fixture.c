@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
+#include <glob.h>
 #include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -58,6 +59,30 @@ void fixture_init(const char *monitor)
 	expect_ok(pindown_options_set(&options, "monitor", monitor));
 }
 
+static bool has_thread_named(const char *name)
+{
+	bool found = false;
+	glob_t files;
+
+	expect_eq(glob("/proc/self/task/*/comm", 0, NULL, &files), 0);
+	for (size_t i = 0; i < files.gl_pathc; i++)
+		found |= read_number(files.gl_pathv[i], name) >= 0;
+	globfree(&files);
+	return found;
+}
+
+/*
+ * A thread names itself once it runs. Until then a sanitizer may map much memory for it, or hold a
+ * lock that no fork frees.
+ */
+static void await_library_threads(void)
+{
+	if (!strcmp(pindown_monitor_name(cache), "uffd"))
+		await(has_thread_named("pindown-reader"));
+	if (options.drain == PINDOWN_DRAIN_THREAD)
+		await(has_thread_named("pindown-drain"));
+}
+
 void open_cache(enum pin_kind kind)
 {
 	char monitor[32];
@@ -66,6 +91,8 @@ void open_cache(enum pin_kind kind)
 	expect_ok(pindown_open(&pins->backend, &options, &cache));
 	expect_ok(pindown_options_get(&options, "monitor", monitor, sizeof(monitor)));
 	expect(monitor_is(PINDOWN_MONITOR_AUTO) || !strcmp(pindown_monitor_name(cache), monitor));
+	if (instrumented())
+		await_library_threads();
 }
 
 void close_cache(void)

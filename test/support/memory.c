@@ -7,6 +7,7 @@
 
 #include "expect.h"
 #include "memory.h"
+#include "process.h"
 
 size_t page;
 
@@ -26,12 +27,19 @@ void touch(char *addr, size_t length)
 		((volatile char *)addr)[at] = 1;
 }
 
+/*
+ * A sanitizer maps memory for the reader at any time, such as while a test's buffer is unmapped.
+ * The kernel takes the highest gap, so we leave one above.
+ */
 char *reserve(size_t length, size_t alignment)
 {
-	char *start = mmap(NULL, length + alignment + 2 * page, PROT_NONE,
-			   PRIVATE_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	size_t gap = instrumented() && !under_valgrind() ? 8 * MIB : 0;
+	size_t kept = (length + alignment) / page * page + 3 * page;
+	char *start = mmap(NULL, kept + gap, PROT_NONE, PRIVATE_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	expect(start != MAP_FAILED);
+	if (gap)
+		expect_sys(munmap(start + kept, gap));
 	return round_up(start + page, alignment);
 }
 
