@@ -13,9 +13,10 @@ if [[ ! -x $TESTS/traffic ]]; then
 	exit 0
 fi
 
-export FI_PROVIDER=net FI_NET_IFACE=lo
+export FI_NET_IFACE=lo FI_SOCKETS_IFACE=lo
+export FI_PROVIDER=net OMPI_MCA_btl_ofi_provider_include=net
 OFI=(--mca pml ob1 --mca mtl '^ofi,psm,psm2' --mca btl 'ofi,self' --mca btl_ofi_mode 2
-	--mca btl_ofi_provider_include net --mca osc rdma)
+	--mca osc rdma)
 NO_RDMA=(--mca pml ob1 --mca btl 'tcp,self')
 UNUSED='^pindown: no BTL used the cache on rank 0: '
 
@@ -109,8 +110,10 @@ without_pindown_run() {
 	both_show reuse 'corrupt == 0 && hits == -1 && patcher == 1'
 }
 
+# The net provider of libfabric 1.17 loses keys when two threads register at once.
 threads() {
-	job threads "${OFI[@]}" "$RUN" --drain thread "$TRAFFIC" threads
+	FI_PROVIDER=sockets OMPI_MCA_btl_ofi_provider_include=sockets \
+		job threads "${OFI[@]}" "$RUN" --drain thread "$TRAFFIC" threads
 	served threads
 	shows threads receiver 'invalidations >= 19'
 	says 0 '^pindown:'
