@@ -276,6 +276,9 @@ PINDOWN_EXPORT int pindown_validate(struct pindown_cache *cache,
 PINDOWN_EXPORT void pindown_invalidate(struct pindown_cache *cache, const void *addr,
 				       size_t length);
 
+/* The same for every cache and watcher of the process. Since 1.2. */
+PINDOWN_EXPORT void pindown_invalidate_all(const void *addr, size_t length);
+
 /* Drains the queue now. */
 PINDOWN_EXPORT int pindown_progress(struct pindown_cache *cache);
 

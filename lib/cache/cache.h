@@ -29,7 +29,7 @@ struct region_set {
 
 /* The caches of the process. Wiped by fork. */
 struct siblings {
-	pthread_mutex_t lock; /* guards the list; its holder takes no other lock */
+	pthread_mutex_t lock; /* guards the list; its holder takes only monitor->lock */
 	struct pindown_cache *caches;
 	_Atomic uint64_t bytes; /* kept by those that share the budget */
 	_Atomic unsigned int sharers;

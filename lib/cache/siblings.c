@@ -6,11 +6,24 @@
 #include "cache/siblings.h"
 #include "os/memory.h"
 
+static void *_Atomic slot;
+
 struct siblings *siblings_get(void)
 {
-	static void *_Atomic slot;
-
 	return memory_map_wiped_once(&slot, sizeof(struct siblings));
+}
+
+void pindown_invalidate_all(const void *addr, size_t length)
+{
+	struct siblings *siblings = slot;
+	struct pindown_cache *cache;
+
+	if (!siblings)
+		return;
+	pthread_mutex_lock(&siblings->lock);
+	DL_FOREACH(siblings->caches, cache)
+		pindown_invalidate(cache, addr, length);
+	pthread_mutex_unlock(&siblings->lock);
 }
 
 void siblings_join(struct pindown_cache *cache)
