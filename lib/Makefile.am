@@ -17,19 +17,21 @@ libcore_la_SOURCES = \
 	cache/register.c cache/register.h cache/shortage.c cache/shortage.h cache/siblings.c \
 	cache/siblings.h cache/state.h cache/stats.c cache/stats.h cache/summary.c \
 	cache/watcher.c \
-	monitor/announced.c monitor/choice.c monitor/delivery.c monitor/delivery.h \
-	monitor/fence.c monitor/fence.h monitor/mapping_cache.c monitor/mapping_cache.h \
+	monitor/announced.c monitor/choice.c monitor/mapping_cache.c monitor/mapping_cache.h \
 	monitor/module.c monitor/monitor.c monitor/monitor.h monitor/ops.h monitor/pinning.c \
-	monitor/queue.h monitor/ring.c monitor/solo.c monitor/solo.h monitor/watch.c \
+	monitor/queue.h monitor/ring.c monitor/watch.c \
 	monitor/uffd/budget.c monitor/uffd/budget.h monitor/uffd/calls.c monitor/uffd/calls.h \
-	monitor/uffd/clients.c monitor/uffd/mappings.c monitor/uffd/reader.c \
-	monitor/uffd/reader.h monitor/uffd/self_test.c \
+	monitor/uffd/clients.c monitor/uffd/delivery.c monitor/uffd/delivery.h \
+	monitor/uffd/fence.c monitor/uffd/fence.h monitor/uffd/hazards.c monitor/uffd/mappings.c \
+	monitor/uffd/reader.c monitor/uffd/reader.h monitor/uffd/recheck.c \
+	monitor/uffd/self_test.c monitor/uffd/solo.c monitor/uffd/solo.h \
+	monitor/uffd/switches.c monitor/uffd/switches.h \
 	options/cpus.c options/cpus.h options/log.c options/log.h options/monitors.h \
 	options/options.c options/options.h options/table.c options/text.c options/text.h \
 	os/backing.c os/backing.h os/budget.c os/budget.h os/compat.h os/descriptor.c \
 	os/descriptor.h os/file.c os/file.h os/ioctl.h os/maps.c os/maps.h os/maps_probe.c \
 	os/maps_probe.h os/maps_text.c os/maps_text.h os/memory.c os/memory.h os/page.c \
-	os/page.h os/program.c os/program.h os/switches.c os/switches.h os/text_file.c \
+	os/page.h os/program.c os/program.h os/text_file.c \
 	os/text_file.h os/thread.c os/thread.h \
 	util/base.h util/error_text.h util/interval.c util/interval.h util/pool.c util/pool.h \
 	util/sized.c util/sized.h \

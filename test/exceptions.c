@@ -50,22 +50,28 @@ TEST(other_userfaultfd_is_refused_until_the_last_close, WATCHING | UNINSTRUMENTE
 	expect_sys(ioctl(other, UFFDIO_REGISTER, &request));
 }
 
-TEST(mapping_that_another_userfaultfd_unregisters_needs_invalidating, WATCHING | UNINSTRUMENTED)
+/* The fence cannot tell whose registration it finds. */
+TEST(mapping_that_another_userfaultfd_takes_over_needs_invalidating, WATCHING | UNINSTRUMENTED)
 {
 	int other = open_other_userfaultfd();
 	char *buffer = map_buffer(page);
-	struct uffdio_range range = { (uintptr_t)buffer, page };
+	struct uffdio_register request = { .range = { (uintptr_t)buffer, page },
+					   .mode = UFFDIO_REGISTER_MODE_WP };
 	const struct pindown_region *region;
 	bool unwatched;
 
 	open_cache(REAL_PINS);
 	warm(buffer, page);
-	unwatched = !ioctl(other, UFFDIO_UNREGISTER, &range) && monitor_is(PINDOWN_MONITOR_UFFD);
-	replace(buffer, page);
+	unwatched = !ioctl(other, UFFDIO_UNREGISTER, &request.range) &&
+		    monitor_is(PINDOWN_MONITOR_UFFD);
+	if (unwatched)
+		expect_sys(ioctl(other, UFFDIO_REGISTER, &request));
+	expect_sys(madvise(buffer, page, MADV_DONTNEED));
 	region = acquire(buffer, page);
 	expect_eq(pin_is_stale(pins, region->handle, buffer, page), unwatched);
 	release(region);
 
+	expect_sys(close(other));
 	pindown_invalidate(cache, buffer, page);
 	expect(!use(buffer, page));
 	expect_watched(buffer);

@@ -43,14 +43,15 @@ void __wrap_delivery_begin(struct delivery *delivery)
 }
 
 /* The fence comes here, since an event is unread. */
-int __wrap_fence_pass(const struct fence *fence, size_t length)
+int __wrap_fence_pass(const struct fence *fence, struct range pages)
 {
 	if (stage == PAGE_REPLACED) {
 		stage = HIT_HOLDS_REGION;
-		await(!__real_fence_pass(fence, length));
+		/* Whatever the kernel says of the range, the mark must tell. */
+		await(__real_fence_pass(fence, pages) != -EAGAIN);
 		return 0;
 	}
-	return __real_fence_pass(fence, length);
+	return __real_fence_pass(fence, pages);
 }
 
 static void pause_after_reg(struct pindown_region *region)

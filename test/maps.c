@@ -229,7 +229,7 @@ static void expect_declined_without(int call)
 
 TEST(refused_call_or_data_limit_leaves_it_to_the_text, ONCE | UNINSTRUMENTED)
 {
-	const int calls[] = { SYS_mremap, SYS_mincore, SYS_madvise,
+	const int calls[] = { SYS_mremap, SYS_pread64, SYS_madvise,
 			      SYS_openat, SYS_lseek,   SYS_getdents64 };
 
 	need_probe();

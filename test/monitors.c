@@ -4,6 +4,7 @@
 /* Which monitor a cache gets, what memory each one caches, and what a hit costs. */
 
 #include <fcntl.h>
+#include <linux/seccomp.h>
 #include <linux/userfaultfd.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -29,13 +30,7 @@ static void expect_cached_and_watched(char *addr, size_t length)
 	expect(!use(addr, length));
 }
 
-static void deny_module(void)
-{
-	deny_ioctl(PINDOWN_IOC_INFO, ENOTTY);
-	deny_ioctl(PINDOWN_IOC_CREATE, ENOTTY);
-}
-
-TEST(auto_prefers_the_module_then_uffd, WATCHING)
+TEST(auto_prefers_the_module_then_uffd, WATCHING | UNINSTRUMENTED)
 {
 	const char *expected = monitor_is(PINDOWN_MONITOR_KERNEL) ? "kernel" : "uffd";
 
@@ -80,14 +75,16 @@ TEST(denied_userfaultfd_means_uncached_and_is_said_once, ONCE)
 	}
 	expect_eq(count_logged(PINDOWN_LOG_WARNING, ""), 1);
 	expect_eq(count_logged(PINDOWN_LOG_WARNING, "userfaultfd"), 1);
+	expect_eq(count_logged(PINDOWN_LOG_WARNING, "valgrind"), under_valgrind());
 }
 
 TEST(self_test_notices_a_fence_that_does_not_work, UFFD)
 {
 	/* EINVAL is the answer that means "no change is under way". */
-	deny_ioctl(UFFDIO_WRITEPROTECT, EINVAL);
+	deny_ioctl(UFFDIO_CONTINUE, EINVAL);
 	pins = pins_open(COUNTED_PINS);
 	expect_lt(pindown_open(&pins->backend, &options, &cache), 0);
+	expect_eq(count_logged(PINDOWN_LOG_ERROR, "UFFDIO_CONTINUE"), 1);
 }
 
 TEST(kernel_may_lack_the_mapping_query, WATCHING)
@@ -101,6 +98,21 @@ TEST(kernel_may_lack_the_mapping_query, WATCHING)
 	buffer = map_memfd(page, &fd);
 	use(buffer, page);
 	expect_eq(use(buffer, page), monitor_is(PINDOWN_MONITOR_KERNEL));
+}
+
+/* systemd's usual filter for services allows userfaultfd, and kills a process for mincore(). */
+TEST_EACH(a_cache_does_without_mincore, WATCHING | UNINSTRUMENTED, 2)
+{
+	char *buffers[100];
+
+	filter_system_call(SYS_mincore, SECCOMP_RET_KILL_PROCESS, 0);
+	if (index)
+		deny_ioctl(QUERY_IOCTL, ENOTTY);
+	for (size_t i = 0; i < ARRAY_SIZE(buffers); i++)
+		buffers[i] = map_buffer(page);
+	open_cache(REAL_PINS);
+	for (size_t i = 0; i < ARRAY_SIZE(buffers); i++)
+		expect_cached_and_watched(buffers[i], page);
 }
 
 TEST(own_data_heap_and_stack_are_cached, ALL_MONITORS | UNINSTRUMENTED)
@@ -245,8 +257,6 @@ static void warm_a_buffer(void)
 	buffer = map_buffer(page);
 	open_cache(REAL_PINS);
 	warm(buffer, page);
-	/* Gives a monitor's thread the time to finish with the self-test. */
-	usleep(10000);
 }
 
 static void allocate_a_buffer(void)
@@ -268,6 +278,20 @@ TEST(hit_makes_no_system_call_but_the_fence, CACHING | UNINSTRUMENTED)
 		  monitor_is(PINDOWN_MONITOR_UFFD) ? HITS : 0);
 	options.fence = PINDOWN_FENCE_OFF;
 	expect_eq(count_system_calls(warm_a_buffer, hit), 0);
+}
+
+/* As numpy's arrays are, by its MADV_HUGEPAGE on all but their first page. */
+static void warm_a_split_buffer(void)
+{
+	buffer = map_buffer(300 * page);
+	expect_sys(madvise(buffer + page, 200 * page, MADV_DONTDUMP));
+	open_cache(REAL_PINS);
+	warm(buffer, 300 * page);
+}
+
+TEST(hit_in_three_mappings_asks_about_each_and_searches_no_more, UFFD | UNINSTRUMENTED)
+{
+	expect_eq(count_system_calls(warm_a_split_buffer, hit), (1 + 3) * HITS);
 }
 
 TEST(hit_on_owned_memory_makes_no_system_call, ALL_MONITORS | UNINSTRUMENTED)
@@ -347,7 +371,7 @@ TEST(fence_that_stays_busy_means_registering_for_each_use, UFFD)
 	warm(buffer, page);
 	region = acquire(buffer, page);
 	/* EAGAIN is the answer that means "a change is under way". */
-	deny_ioctl(UFFDIO_WRITEPROTECT, EAGAIN);
+	deny_ioctl(UFFDIO_CONTINUE, EAGAIN);
 	expect_eq(pindown_validate(cache, region), -ESTALE);
 	expect(!use(buffer, page));
 	expect_eq(stats().uncached_raced, 1);

@@ -539,7 +539,6 @@ TEST(child_opens_its_own_and_the_parent_goes_on, CACHING | UNINSTRUMENTED)
 	close_watcher();
 }
 
-/* The library keeps its descriptors at high numbers, above those of the pins. */
 /* Only the userfaultfd has so high a number. test/descriptors.c covers the others. */
 TEST(closed_descriptor_passes_no_stale_pin, UFFD | UNINSTRUMENTED)
 {
@@ -551,6 +550,7 @@ TEST(closed_descriptor_passes_no_stale_pin, UFFD | UNINSTRUMENTED)
 	change(buffer, page);
 	expect(is_stale(entries));
 	expect_ne(check(entries), 0);
+	expect_eq(refusal(buffer, page), -EOPNOTSUPP);
 	expect_eq(collect(), 1);
 	expect_eq(check(entries), -ESTALE);
 	expect_eq(refusal(buffer, page), -EOPNOTSUPP);

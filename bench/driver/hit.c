@@ -268,25 +268,39 @@ WORKLOAD(wake)
 	sample_hits(peer, take_turns, &pair);
 }
 
+struct question {
+	int fd;
+	struct uffdio_range range;
+};
+
 static void call_ioctl(void *state, size_t count)
 {
-	struct uffdio_writeprotect nothing = { 0 };
-	int fd = *(int *)state;
+	const struct question *question = state;
 
-	while (count--)
-		if (!ioctl(fd, UFFDIO_WRITEPROTECT, &nothing) || errno != EINVAL)
+	while (count--) {
+		struct uffdio_continue request = { .range = question->range };
+
+		if (!ioctl(question->fd, UFFDIO_CONTINUE, &request) || errno != EINVAL)
 			fail("the bare fence did not answer EINVAL");
+	}
 }
 
 /* The system call that the fence makes, with no cache around it. */
 WORKLOAD(ioctl)
 {
 	struct uffdio_api api = { .api = UFFD_API };
-	int fd = (int)syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
+	size_t size = getpagesize();
+	char *page = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	struct question question = { (int)syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY),
+				     { (uintptr_t)page, size } };
+	struct uffdio_register request = { .range = question.range,
+					   .mode = UFFDIO_REGISTER_MODE_WP };
 
 	(void)peer;
-	if (fd < 0 || ioctl(fd, UFFDIO_API, &api))
+	if (question.fd < 0 || ioctl(question.fd, UFFDIO_API, &api) ||
+	    ioctl(question.fd, UFFDIO_REGISTER, &request))
 		skip("userfaultfd: %s", strerror(errno));
 	while (next_sample())
-		report("ns", time_operations(call_ioctl, &fd));
+		report("ns", time_operations(call_ioctl, &question));
 }

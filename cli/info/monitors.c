@@ -7,6 +7,9 @@
 
 #include "info.h"
 
+/* In the message of a cache that found no monitor, the last cause follows this. */
+#define UFFD_CAUSE "; uffd: "
+
 struct probe {
 	char monitor[16]; /* empty if the cache did not open */
 	char message[1024];
@@ -48,7 +51,7 @@ static struct probe try_monitor(struct pindown_options options, const char *name
 
 	options.log = keep_message;
 	options.log_context = &probe;
-	options.log_level = PINDOWN_LOG_ERROR;
+	options.log_level = name ? PINDOWN_LOG_ERROR : PINDOWN_LOG_INFO;
 	options.stats = 0;
 	if (name)
 		pindown_options_set(&options, "monitor", name);
@@ -63,10 +66,11 @@ static struct probe try_monitor(struct pindown_options options, const char *name
 }
 
 static void print_monitor(struct json *json, const struct pindown_options *options,
-			  const char *name, const char *chosen)
+			  const char *name, const struct probe *chosen)
 {
 	struct probe probe = try_monitor(*options, name);
 	const char *state = "available", *reason;
+	const char *passed_over = strstr(chosen->message, UFFD_CAUSE);
 
 	if (!*probe.monitor) {
 		/* The message starts by naming the monitor, as this line does. */
@@ -74,7 +78,7 @@ static void print_monitor(struct json *json, const struct pindown_options *optio
 
 		state = "unavailable";
 		reason = colon ? colon + 2 : probe.message;
-	} else if (!strcmp(name, chosen)) {
+	} else if (!strcmp(name, chosen->monitor)) {
 		state = "in use";
 		reason = strcmp(name, "none") != 0 ? NULL :
 						     "every buffer is registered for each use";
@@ -82,6 +86,9 @@ static void print_monitor(struct json *json, const struct pindown_options *optio
 		reason = "only a program that has its own memory hooks can choose it";
 	} else if (options->monitor != PINDOWN_MONITOR_AUTO) {
 		reason = "PINDOWN_MONITOR names another; unset it to get the best";
+	} else if (!strcmp(name, "uffd") && passed_over) {
+		state = "unavailable";
+		reason = passed_over + strlen(UFFD_CAUSE);
 	} else {
 		reason = "a better one works here";
 	}
@@ -112,7 +119,7 @@ enum status print_monitors(struct json *json, const struct pindown_options *opti
 		printf("Monitor: %s\n", opens ? chosen.monitor : "(a cache does not open)");
 	}
 	for (size_t i = 0; i < sizeof(names) / sizeof(names[0]); i++)
-		print_monitor(json, options, names[i], chosen.monitor);
+		print_monitor(json, options, names[i], &chosen);
 	if (json)
 		json_close(json, ']');
 	return opens ? STATUS_OK : STATUS_ERROR;

@@ -44,7 +44,6 @@ static bool batch_skips_fence(struct pindown_cache *cache, const void *buffer)
 	return !pindown_get_stats(cache, &stats, sizeof(stats)) && stats.hits > stats.fences;
 }
 
-/* The buffer is mapped, since a hit on the stack or on the program's data needs no fence. */
 static void hit_until_answered(struct pindown_cache *cache, struct answer *answer)
 {
 	void *buffer = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

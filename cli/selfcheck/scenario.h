@@ -41,7 +41,7 @@ enum {
 	SCENARIO_KEEPS_PAGES = 8, /* no pinned page is replaced, so no cache can be stale */
 	SCENARIO_KEEPS_HIT = 16, /* and the right outcome is to reuse the registration */
 	SCENARIO_HEAP = 32, /* it needs an allocator that reuses addresses at once */
-	SCENARIO_NO_UFFD_EVENT = 64, /* userfaultfd does not report this change */
+	SCENARIO_NO_UFFD_EVENT = 64, /* the uffd monitor cannot see this change */
 	SCENARIO_MAY_HIT = 128, /* reusing the registration is as right as making a new one */
 	SCENARIO_OVERFLOWS = 256 /* it makes more events at once than a queue of depth 1 holds */
 };

@@ -5,24 +5,32 @@
 
 #include <fcntl.h>
 #include <sys/shm.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "steps.h"
 #include "tasks.h"
 
-enum { TRUNCATE, PUNCH, ELSEWHERE = 2, PRIVATE = 4 };
+enum { TRUNCATE, PUNCH, ELSEWHERE = 2, PRIVATE = 4, RAW = 8 };
 
 static int file;
 
 static void attach_over(int variant)
 {
-	char *buffer = map_buffer(LENGTH);
+	char *buffer = map_buffer(LENGTH), *part = buffer + 2 * page;
 
-	(void)variant;
 	cache_it(buffer, LENGTH);
-	will_change(buffer + 2 * page, 2 * page);
-	attach_segment(buffer + 2 * page, 2 * page, SHM_REMAP);
-	probe(buffer + 2 * page, 2 * page);
+	will_change(part, 2 * page);
+	if (variant & RAW) {
+		int id = shmget(IPC_PRIVATE, 2 * page, 0600);
+		long attached = syscall(SYS_shmat, id, part, SHM_REMAP);
+
+		expect_sys(shmctl(id, IPC_RMID, NULL));
+		expect(attached == (long)part);
+	} else {
+		attach_segment(part, 2 * page, SHM_REMAP);
+	}
+	probe(part, 2 * page);
 }
 
 static void attach_another(int variant)
@@ -82,7 +90,8 @@ static void remove_page(int variant)
 }
 
 const struct scenario sharing_scenarios[] = {
-	{ "shmat with SHM_REMAP", attach_over, 0, SCENARIO_SYSV | SCENARIO_NO_UFFD_EVENT },
+	{ "shmat with SHM_REMAP", attach_over, 0, SCENARIO_SYSV },
+	{ "raw shmat with SHM_REMAP", attach_over, RAW, SCENARIO_SYSV },
 	{ "shmdt and shmat", attach_another, 0, SCENARIO_SYSV | SCENARIO_SHARED },
 	{ "truncate its memfd", change_file, TRUNCATE, SCENARIO_SHARED },
 	{ "truncate its memfd from another process", change_file, TRUNCATE | ELSEWHERE,

@@ -22,8 +22,8 @@ struct hold {
 
 /*
  * The hit: find the region, pass the fence, take a hold, and read the mark last. A region is reused
- * only after its mark is cleared, so the mark also vouches for the range that the index compared.
- * False leaves the rest, and the hold if one was taken, to acquire_slowly().
+ * only after its mark is cleared, so the mark also vouches for the range that was compared and
+ * fenced. False leaves the rest, and the hold if one was taken, to acquire_slowly().
  */
 static ALWAYS_INLINE bool hit(struct pindown_cache *cache, struct lookup lookup, struct hold *hold)
 {
@@ -36,7 +36,7 @@ static ALWAYS_INLINE bool hit(struct pindown_cache *cache, struct lookup lookup,
 		return false;
 	if (match.entry & INDEX_FENCED) {
 		flags |= REGION_FENCED;
-		if (unlikely(!fence_at_once(cache, &fence)))
+		if (unlikely(!fence_at_once(cache, match.region, &fence)))
 			return false;
 	}
 	*hold = (struct hold){ match.region, region_add_hit(match.region, fence) };

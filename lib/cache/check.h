@@ -19,12 +19,13 @@ bool cache_finds_id(struct pindown_cache *cache, const void *addr, uint64_t id);
  * The fence as a hit passes it, with no delivery pending before: sets REGION_FENCE
  * if it paid a system call. False wherever it would have to wait or has more to do.
  */
-static ALWAYS_INLINE bool fence_at_once(struct pindown_cache *cache, uint64_t *fence)
+static ALWAYS_INLINE bool fence_at_once(struct pindown_cache *cache, const struct region *region,
+					uint64_t *fence)
 {
 	if (likely(fence_is_needless(&cache->monitor.fence)))
 		return true;
 	*fence = REGION_FENCE;
-	return likely(fence_pass_at_once(&cache->monitor.fence));
+	return likely(fence_pass_at_once(&cache->monitor.fence, region_range(region)));
 }
 
 enum validity { REGION_IS_CURRENT, REGION_IS_STALE, REGION_IS_IN_DOUBT };

@@ -46,7 +46,9 @@ static void rewatch_live_regions(struct pindown_cache *cache, struct region *lis
 			continue;
 		}
 		batch.watches[batch.count++] =
-			(struct watch){ .range = region_range(region), .owner = region };
+			(struct watch){ .range = region_range(region),
+					.owner = region,
+					.needs_fence = region_state(region) & REGION_FENCED };
 		if (batch.count == MONITOR_BATCH)
 			rewatch(cache, &batch);
 	}

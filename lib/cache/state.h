@@ -75,9 +75,11 @@ static inline struct region *region_of(const struct pindown_region *public)
 	return (struct region *)public;
 }
 
+/* Without a hold or the lock it is only a guess, since the region may be reused meanwhile. */
 static inline struct range region_range(const struct region *region)
 {
-	return range_at(region->public.addr, region->public.length);
+	return range_at(__atomic_load_n(&region->public.addr, __ATOMIC_RELAXED),
+			__atomic_load_n(&region->public.length, __ATOMIC_RELAXED));
 }
 
 static inline uint64_t region_state(const struct region *region)

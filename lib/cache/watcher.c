@@ -124,7 +124,8 @@ int pindown_watch_check(struct pindown_watcher *watcher, struct pindown_watch *w
 	if (unlikely(err))
 		return err;
 	if (unlikely(!monitor_is_settled(&cache->monitor) ||
-		     (region->public.access == WATCH_FENCED && !fence_at_once(cache, &fence)) ||
+		     (region->public.access == WATCH_FENCED &&
+		      !fence_at_once(cache, region, &fence)) ||
 		     !monitor_is_surely_armed(&cache->monitor, region_cookie(region))))
 		return check_slowly(cache, region);
 	if (unlikely(region_count_hit(region, fence) & REGION_HITS_FULL))

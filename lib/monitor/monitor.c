@@ -162,7 +162,7 @@ int monitor_poll_fd(struct monitor *monitor)
 	return fd;
 }
 
-bool monitor_fence(struct monitor *monitor, size_t length)
+bool monitor_fence(struct monitor *monitor, struct range pages)
 {
 	const char *obstacle;
 	int err;
@@ -171,14 +171,16 @@ bool monitor_fence(struct monitor *monitor, size_t length)
 	if (fence_is_needless(&monitor->fence))
 		return true;
 	atomic_fetch_add_explicit(&monitor->fences, 1, memory_order_relaxed);
-	err = fence_pass(&monitor->fence, length);
+	err = fence_pass(&monitor->fence, pages);
+	if (err == -ENOENT)
+		monitor_announce(monitor, pages);
 	if (err == -EBADF)
 		monitor_break(monitor);
 
 	obstacle = monitor->fence.solo->obstacle;
 	if (obstacle && atomic_exchange(&monitor->logged_obstacle, obstacle) != obstacle)
 		log_at(monitor->options, PINDOWN_LOG_INFO, "no solo check: %s", obstacle);
-	return !err;
+	return !err || err == -ENOENT;
 }
 
 static void lock_maps(struct monitor *monitor)

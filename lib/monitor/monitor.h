@@ -12,7 +12,7 @@
 #include <pindown.h>
 #include <pthread.h>
 
-#include "monitor/fence.h"
+#include "monitor/uffd/fence.h"
 #include "monitor/queue.h"
 #include "os/maps.h"
 
@@ -76,7 +76,7 @@ struct watch {
 	enum uncached_reason refusal;
 	uint64_t cookie; /* 0 if it was refused */
 	bool was_alone; /* no other watch overlapped it */
-	/* Set by monitor_cover(): */
+	/* Set by monitor_cover(), or for a watch that takes over from another, by the user: */
 	bool needs_fence;
 };
 
@@ -136,8 +136,8 @@ int monitor_poll_fd(struct monitor *monitor);
 
 /* The rest needs no lock. */
 
-/* Passes the fence for a region of this length, if need be. False if the kernel could not tell. */
-bool monitor_fence(struct monitor *monitor, size_t length);
+/* Passes the fence for a watch's pages, which may fire it. False if the kernel could not tell. */
+bool monitor_fence(struct monitor *monitor, struct range pages);
 
 /* Whether the marks show every change whose call has returned. */
 static inline bool monitor_is_settled(const struct monitor *monitor)

@@ -74,6 +74,13 @@ int monitor_require_stable_pins(const char *remedy, struct error_text *error);
 /* Under monitor->lock: fires the watches that the range touches. */
 void watches_fire(struct monitor *monitor, struct range range);
 
+/*
+ * The same, but only for watches that need the fence and of whose pages ask() gives -ENOENT. Any
+ * other error ends it.
+ */
+int watches_fire_uncovered(struct monitor *monitor, struct range range,
+			   int (*ask)(struct range pages, void *context), void *context);
+
 /* Empties a queue's table and frees its slots. */
 void watches_clear(struct monitor *monitor, struct queue *queue);
 

@@ -19,12 +19,14 @@ struct marks {
 
 struct slot {
 	void *owner; /* NULL while it is free */
-	/* Where its watch starts, with SLOT_IN_TABLE; or the next free slot, plus one, times two.
+	/* Where its watch starts, with the flags below; or the next free slot, plus one, times two.
 	 */
 	_Atomic uintptr_t place;
 };
 
 #define SLOT_IN_TABLE ((uintptr_t)1)
+#define SLOT_FENCED ((uintptr_t)2) /* its memory has been covered, and must stay so */
+#define SLOT_FLAGS (SLOT_IN_TABLE | SLOT_FENCED)
 
 struct queue {
 	struct marks *marks; /* stays readable until the monitor closes */

@@ -50,14 +50,20 @@ static enum uncached_reason take_slot(struct monitor *monitor, struct watch *wat
 	return CACHEABLE;
 }
 
-/* These two need monitor->lock. */
+/* These three need monitor->lock. */
+
+static void note_in_table(struct queue *queue, const struct watch *watch)
+{
+	set_place(slot_of(queue, watch->cookie),
+		  watch->range.start | SLOT_IN_TABLE | (watch->needs_fence ? SLOT_FENCED : 0));
+}
 
 static bool enter(struct queue *queue, struct watch *watch)
 {
 	watch->was_alone = !interval_overlapping(&queue->table, watch->range);
 	if (!interval_insert(&queue->table, watch->range, watch->cookie))
 		return false;
-	set_place(slot_of(queue, watch->cookie), watch->range.start | SLOT_IN_TABLE);
+	note_in_table(queue, watch);
 	return true;
 }
 
@@ -104,7 +110,7 @@ enum uncached_reason monitor_cover(struct monitor *monitor, struct watch *watch)
 	struct queue *queue = queue_of(monitor, watch->cookie);
 	struct range entered = watch->range;
 	struct mapping mapping;
-	bool has_moved;
+	bool has_widened, is_armed;
 
 	for (uintptr_t addr = entered.start; monitor->ops->cover && addr < watch->range.end;
 	     addr = mapping.range.end) {
@@ -114,13 +120,17 @@ enum uncached_reason monitor_cover(struct monitor *monitor, struct watch *watch)
 			return refusal;
 		mapping_widen(&mapping, &watch->range);
 	}
-	if (range_contains(entered, watch->range))
+	has_widened = !range_contains(entered, watch->range);
+	if (!has_widened && !watch->needs_fence)
 		return CACHEABLE;
 
 	pthread_mutex_lock(&monitor->lock);
-	has_moved = leave(queue, entered.start, watch->cookie) && enter(queue, watch);
+	if (has_widened)
+		is_armed = leave(queue, entered.start, watch->cookie) && enter(queue, watch);
+	else if ((is_armed = !monitor_has_fired(monitor, watch->cookie)))
+		note_in_table(queue, watch);
 	pthread_mutex_unlock(&monitor->lock);
-	return has_moved ? CACHEABLE : UNCACHED_RACED;
+	return is_armed ? CACHEABLE : UNCACHED_RACED;
 }
 
 bool monitor_is_newest(const struct monitor *monitor, uint64_t cookie)
@@ -148,7 +158,7 @@ void monitor_unwatch(struct monitor *monitor, uint64_t cookie, const void *owner
 	place = place_of(slot);
 	if (place) {
 		pthread_mutex_lock(&monitor->lock);
-		leave(queue, place & ~SLOT_IN_TABLE, cookie);
+		leave(queue, place & ~SLOT_FLAGS, cookie);
 		pthread_mutex_unlock(&monitor->lock);
 	}
 	slot->owner = NULL;
@@ -204,6 +214,47 @@ void watches_fire(struct monitor *monitor, struct range range)
 {
 	for (unsigned int i = 0; i < 2; i++)
 		interval_sweep(&monitor->queues[i].table, range, fire, monitor);
+}
+
+struct inquiry {
+	struct monitor *monitor;
+	int (*ask)(struct range pages, void *context);
+	void *context;
+	int answer;
+};
+
+static bool has_bad_answer(struct interval *interval, void *context)
+{
+	struct inquiry *inquiry = context;
+	const struct queue *queue = queue_of(inquiry->monitor, interval->value);
+
+	if (place_of(slot_of(queue, interval->value)) & SLOT_FENCED)
+		inquiry->answer = inquiry->ask(interval->range, inquiry->context);
+	return inquiry->answer;
+}
+
+int watches_fire_uncovered(struct monitor *monitor, struct range range,
+			   int (*ask)(struct range pages, void *context), void *context)
+{
+	struct inquiry inquiry = { monitor, ask, context, 0 };
+
+	for (unsigned int i = 0; i < 2; i++) {
+		struct interval_tree *table = &monitor->queues[i].table;
+		const struct interval *found;
+		struct range rest = range;
+
+		while ((found = interval_find(table, rest, has_bad_answer, &inquiry))) {
+			struct interval uncovered = *found;
+
+			if (inquiry.answer != -ENOENT)
+				return inquiry.answer;
+			inquiry.answer = 0;
+			interval_remove(table, uncovered.range.start, uncovered.value);
+			fire(&uncovered, monitor);
+			rest.start = MAX(rest.start, uncovered.range.start);
+		}
+	}
+	return 0;
 }
 
 void monitor_announce(struct monitor *monitor, struct range range)

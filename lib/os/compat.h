@@ -39,14 +39,6 @@
 #define UFFD_FEATURE_WP_ASYNC (1 << 15)
 #endif
 
-#ifndef UFFDIO_WRITEPROTECT
-struct uffdio_writeprotect {
-	struct uffdio_range range;
-	__u64 mode;
-};
-#define UFFDIO_WRITEPROTECT _IOWR(UFFDIO, 0x06, struct uffdio_writeprotect)
-#endif
-
 #ifndef UFFDIO_CONTINUE
 struct uffdio_continue {
 	struct uffdio_range range;
@@ -54,6 +46,7 @@ struct uffdio_continue {
 	__s64 mapped;
 };
 #define UFFDIO_CONTINUE _IOWR(UFFDIO, 0x07, struct uffdio_continue)
+#define UFFDIO_CONTINUE_MODE_DONTWAKE 1
 #endif
 
 /* PROCMAP_QUERY (Linux 6.11), under names of our own: <linux/fs.h> clashes with libc's headers. */

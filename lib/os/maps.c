@@ -175,8 +175,6 @@ static enum mapping_kind classify(const struct maps *maps, const struct maps_ent
 	if (!entry->has_file) {
 		if (!entry->accessible)
 			return MAPPING_RESERVED;
-		if (is_named(entry, "[stack]"))
-			return MAPPING_STACK;
 		return is_named(entry, "[v") ? MAPPING_DEVICE : MAPPING_ANONYMOUS;
 	}
 	if (!entry->accessible || is_device_file(entry))

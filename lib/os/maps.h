@@ -10,7 +10,6 @@
 
 enum mapping_kind {
 	MAPPING_ANONYMOUS, /* private, with no file that anyone could reach; hugetlb too */
-	MAPPING_STACK, /* the main thread's */
 	MAPPING_PROGRAM, /* the executable's initialised data */
 	MAPPING_SHARED, /* shared memory, and every other file */
 	MAPPING_RESERVED, /* anonymous and PROT_NONE */

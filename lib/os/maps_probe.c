@@ -23,6 +23,7 @@
 
 #define POPULATE_READ 22 /* MADV_POPULATE_READ, Linux 5.14 */
 #define OVERCOMMIT_NEVER 2
+#define PAGEMAP_PRESENT (UINT64_C(1) << 63)
 
 #define LISTING_ENTRIES 32
 #define LISTING_ENTRY_SIZE 48 /* with addresses of 12 digits */
@@ -173,12 +174,18 @@ static uintptr_t find_resident_page(struct range range, uintptr_t own_page)
 {
 	const size_t page = page_size_native();
 	const uintptr_t candidates[] = { own_page, range.start, range.end - page };
-	unsigned char state;
+	int pagemap = file_open("/proc/self/pagemap");
+	uintptr_t resident = 0;
+	uint64_t entry;
 
-	for (size_t i = 0; i < ARRAY_SIZE(candidates); i++)
-		if (!syscall(SYS_mincore, candidates[i], page, &state) && (state & 1))
-			return candidates[i];
-	return 0;
+	/* Not by mincore(), for which systemd's usual seccomp filter kills a service. */
+	for (size_t i = 0; i < ARRAY_SIZE(candidates) && !resident; i++)
+		if (file_read_at(pagemap, &entry, sizeof(entry),
+				 (off_t)(candidates[i] / page * sizeof(entry))) == sizeof(entry) &&
+		    entry & PAGEMAP_PRESENT)
+			resident = candidates[i];
+	file_close(pagemap);
+	return resident;
 }
 
 bool maps_probe_anonymous(uintptr_t addr, size_t *hint, struct range *range)

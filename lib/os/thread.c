@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
-#include <link.h>
 #include <linux/futex.h>
 #include <signal.h>
 #include <string.h>
@@ -18,22 +18,36 @@
 #include "os/thread.h"
 #include "util/base.h"
 
-/* The C library takes the thread-local data of the program and its libraries from each stack. */
-static size_t tls_size;
+/* Weak, so that a static program goes without them and no program needs libdl for our sake. */
+#pragma weak dladdr
+#pragma weak dlsym
 
-static int add_tls(struct dl_phdr_info *object, size_t size, void *context)
-{
-	(void)size, (void)context;
-	for (size_t i = 0; i < object->dlpi_phnum; i++)
-		if (object->dlpi_phdr[i].p_type == PT_TLS)
-			tls_size += object->dlpi_phdr[i].p_memsz + object->dlpi_phdr[i].p_align;
-	return 0;
-}
+/* Every sanitizer's run-time library defines it. */
+extern void __sanitizer_set_report_path(const char *path) __attribute__((weak));
 
-/* At load, because a forked child may find the lock of this list taken for good. */
-static __attribute__((constructor(101))) void measure_tls(void)
+static __typeof__(pthread_create) *create_thread = pthread_create;
+static size_t (*get_least_stack)(const pthread_attr_t *attr);
+
+/*
+ * Tools such as likwid-pin wrap pthread_create() to give each new thread the next core, and ours
+ * must not take one. So we call the C library's own, unless a sanitizer has to know our threads.
+ */
+static __attribute__((constructor(101))) void find_thread_calls(void)
 {
-	dl_iterate_phdr(add_tls, NULL);
+	__typeof__(dlopen) *open_library;
+	void *library;
+	Dl_info info;
+
+	if (!dladdr || !dlsym || !dladdr(pthread_attr_setstack, &info))
+		return;
+	/* By name, or each static link would warn of it. */
+	open_library = dlsym(RTLD_DEFAULT, "dlopen");
+	library = open_library(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+	if (!library)
+		return;
+	get_least_stack = dlsym(library, "__pthread_get_minstack");
+	if (!__sanitizer_set_report_path)
+		create_thread = dlsym(library, "pthread_create") ?: create_thread;
 }
 
 static void unmap_stack(struct thread *thread)
@@ -48,11 +62,13 @@ static void unmap_stack(struct thread *thread)
  */
 static int map_stack(struct thread *thread, pthread_attr_t *attr)
 {
-	size_t guard = page_size_native(), size = thread->stack_size;
+	size_t guard = page_size_native(), usual, size;
 
-	if (!size)
-		pthread_attr_getstacksize(attr, &size);
-	size = align_up(size + tls_size, guard);
+	/* The C library takes thread-local data from the stack. Its usual size has room for that.
+	 */
+	pthread_attr_getstacksize(attr, &usual);
+	size = (thread->stack_size ?: usual) + (get_least_stack ? get_least_stack(attr) : usual);
+	size = align_up(size, guard);
 	thread->mapping_size = size + 2 * guard;
 	thread->mapping = memory_map(thread->mapping_size);
 	if (!thread->mapping)
@@ -82,7 +98,7 @@ int thread_start(struct thread *thread)
 	if (!err) {
 		sigfillset(&all);
 		pthread_sigmask(SIG_SETMASK, &all, &before);
-		err = pthread_create(&thread->id, &attr, run_named, thread);
+		err = create_thread(&thread->id, &attr, run_named, thread);
 		pthread_sigmask(SIG_SETMASK, &before, NULL);
 	}
 	pthread_attr_destroy(&attr);

@@ -37,6 +37,27 @@ needs_uffd() {
 	PINDOWN_MONITOR=uffd "$INFO" || exit 77
 }
 
+# The driver's parameter, in a mount namespace of our own.
+hmm_rules_uffd_out() {
+	# shellcheck disable=SC2016 # the inner shell expands it
+	local with_hmm=(unshare -rm sh -ec 'mount -t tmpfs none /sys/module
+		mkdir -p /sys/module/nvidia_uvm/parameters
+		echo N >/sys/module/nvidia_uvm/parameters/uvm_disable_hmm; exec "$@"' sh)
+
+	needs_uffd
+	"${with_hmm[@]}" true || exit 77
+	exits 0 "${with_hmm[@]}" "$INFO" --json
+	holds '.monitor == "none"'
+	holds '.monitors[1].reason | test("HMM.*pindown.ko.*--monitor uffd")'
+	PINDOWN_MONITOR=uffd exits 0 "${with_hmm[@]}" "$INFO" --json
+	holds '.monitor == "uffd"'
+}
+
+valgrind_is_named() {
+	exits 0 valgrind -q --tool=none "$INFO" --json
+	holds '.monitors[1].reason | test("valgrind")'
+}
+
 help_and_version() {
 	exits 0 "$INFO" --help
 	grep -q -e --check "$out"
@@ -158,7 +179,7 @@ builds_without_liburing() {
 	grep -q 'unavailable.*liburing' "$err"
 }
 
-need_packages jq strace
+need_packages jq strace valgrind
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 out=$scratch/out err=$scratch/err
@@ -168,6 +189,8 @@ check "bad input is named" bad_input_is_named
 check "it describes the machine" machine_is_described
 check "each option has its value and source" options_have_sources
 check "it explains a machine that has no monitor" container_is_explained
+check "with NVIDIA's HMM on, it rules uffd out" hmm_rules_uffd_out
+check "under valgrind, it names valgrind" valgrind_is_named
 check "it finds the solo check" solo_check_is_found
 check "it says what would give the solo check" lack_of_solo_check_is_explained
 check "--check passes under uffd" uffd_passes

@@ -65,6 +65,7 @@ verify_all() {
 	verify cache KERNEL OWNED
 	verify solo RESTARTS=1
 	verify merge UFFD
+	verify unreported
 	verify device
 	[[ $FULL ]] || return 0
 	verify cache KERNEL ACQUIRES=3 OVERFLOWS=1 ADDRESSES=2
@@ -73,7 +74,6 @@ verify_all() {
 	verify cache KERNEL ACQUIRES=3 THREADS=3 SLOTS=3
 	verify cache UFFD CHANGES=2
 	verify cache UFFD EVICTS=1 OVERFLOWS=1
-	verify cache UFFD UNFENCED ACQUIRES=3
 	verify cache KERNEL OWNED OVERFLOWS=1 FAILURES=1
 	verify cache KERNEL OWNED EVICTS=1
 	verify cache UFFD OWNED
@@ -98,6 +98,10 @@ refute_all() {
 	refute IGNORE_RUNNING_THREAD stale solo
 	refute IGNORE_NEW_THREAD stale solo CLONES=1
 	refute ASK_BEFORE_UNION pinned_given_up merge UFFD
+	refute FENCE_IGNORES_RANGE stale unreported
+	refute REGISTER_BEFORE_RECHECK stale unreported
+	refute IGNORE_NEW_MAPPING stale unreported
+	refute START_TRUSTS_WATCHES stale unreported
 	refute ID_AFTER_REG stale device
 	[[ $FULL ]] || return 0
 	refute ASK_CLOSE_ARM stale cache UFFD EVICTS=1 OVERFLOWS=1

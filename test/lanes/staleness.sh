@@ -44,6 +44,6 @@ check "munmap: pindown is fresh and the control stale" \
 	shows "munmap all" '^\|munmapall\|(fresh\|)+stale\|$' '^\|rawmunmapall\|fresh\|.*stale\|$'
 [[ ! -x $BUILD/bench/stale-ucx ]] || check "raw munmap: UCX is stale, and fresh under pindown" \
 	shows "raw munmap all" '^\|UCX[0-9.]+\|[^|]*\|0\|0\|1\|' '^\|UCX[0-9.]+underpindown\|[^|]*\|1\|0\|0\|'
-check "a blind spot of uffd counts as stale" shows SHM_REMAP '^\|pindownuffd\|[^|]*\|0\|0\|1\|'
+check "a blind spot of uffd counts as stale" shows GUARD '^\|pindownuffd\|[^|]*\|0\|0\|1\|'
 check "a control that is not stale fails the run" distrusts_a_fresh_control
 [[ -z $FULL ]] || check "every scenario" "$SRC/bench/staleness" --build "$BUILD"

@@ -14,6 +14,13 @@ fi
 percent=${FULL:+100}
 relay host "$BUILD/test/suite" --percent "${percent:-10}"
 relay host "$BUILD/test/large-tls"
+relay host "$BUILD/test/beside-tools"
+
+# Profilers ask for this room, which the C library takes from every thread's stack.
+for bytes in 190000 262144 4000000; do
+	GLIBC_TUNABLES=glibc.rtld.optional_static_tls=$bytes \
+		relay "$bytes bytes of spare TLS" "$BUILD/test/suite" --percent 2 drain queue
+done
 
 for kib in 16 64; do
 	((kib * 1024 > $(getconf PAGESIZE))) || continue

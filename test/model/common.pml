@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* What the three models share, and lib/monitor/delivery.c. */
+/* What the models share, and lib/monitor/uffd/delivery.c. */
 
 #define BIT(number) (1 << (number))
 

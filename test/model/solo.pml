@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * A model of the solo check: lib/monitor/solo.[ch], fence.[ch] and lib/os/switches.[ch]. One region
+ * A model of the solo check: solo.[ch], fence.[ch] and switches.[ch] in lib/monitor/uffd. One region
  * is cached. Any thread may hit it, unmap it, or create a third thread, and may lose its CPU
  * between any two steps. Each FLAW_ macro breaks one rule of the code on purpose.
  */

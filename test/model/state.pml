@@ -3,10 +3,6 @@
 /* The bounds of a search, the state that threads share, and the faults to look for. */
 #include "common.pml"
 
-/*
- * Define KERNEL or UFFD. With UFFD, UNFENCED stands for the memory that skips the fence, whose
- * changes come one after another and count only once their call has returned.
- */
 #if defined(KERNEL) == defined(UFFD)
 #error "define either KERNEL or UFFD"
 #endif

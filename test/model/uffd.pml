@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* The uffd monitor: lib/monitor/uffd and fence.[ch], and the kernel as they see it. */
+/* The uffd monitor: lib/monitor/uffd, and the kernel as they see it. */
 
 /* The kernel's. */
 bit is_registered; /* the mapping at address 0 */
@@ -104,25 +104,17 @@ inline cover()
 /* Asking again after a busy answer is the same as having asked later. solo.pml has the rest. */
 inline fence()
 {
-#ifdef UNFENCED
-	skip
-#else
 	if
 	:: !changing -> settle()
 	:: atomic { changing -> validity = IN_DOUBT }
 	fi
-#endif
 }
 
 inline fence_pass_at_once()
 {
-#ifdef UNFENCED
-	skip
-#else
 	validity = (changing -> IN_DOUBT : validity);
 #ifndef FLAW_FENCE_IGNORES_DELIVERY
 	validity = (delivery_is_pending -> IN_DOUBT : validity)
-#endif
 #endif
 }
 
@@ -138,12 +130,8 @@ active [CHANGES] proctype change()
 	d_step { !cache_locked; cache_locked = 1 };
 #endif
 	d_step {
-#ifdef UNFENCED
-		changes_begun == _pid - FIRST_CHANGE && changes_returned == changes_begun;
-#else
 		changes_begun == _pid - FIRST_CHANGE;
 		pages_promised++;
-#endif
 		changes_begun++;
 		pages++;
 		has_event = is_registered;
@@ -159,10 +147,7 @@ active [CHANGES] proctype change()
 		changing = changing - has_event;
 		has_event = 0;
 		changes_returned++;
-		cache_locked = cache_locked && !UNDER_LOCK;
-#ifdef UNFENCED
-		pages_promised++
-#endif
+		cache_locked = cache_locked && !UNDER_LOCK
 	}
 }
 

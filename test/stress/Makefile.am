@@ -9,16 +9,16 @@ check_PROGRAMS = faults soak stress
 faults_SOURCES = faults.c exhaustion.c inject.c inject.h leaks.c leaks.h life.c life.h
 faults_LDFLAGS = $(AM_LDFLAGS) \
 	-Wl,--wrap=malloc,--wrap=calloc,--wrap=free,--wrap=pthread_create,--wrap=syscall \
-	-Wl,--wrap=mmap,--wrap=mprotect,--wrap=madvise,--wrap=mincore,--wrap=uname \
+	-Wl,--wrap=mmap,--wrap=mprotect,--wrap=madvise,--wrap=dlsym,--wrap=uname \
 	-Wl,--wrap=readlink,--wrap=stat,--wrap=ioctl \
 	-Wl,--wrap=eventfd,--wrap=epoll_create1,--wrap=epoll_ctl
 
 soak_SOURCES = soak.c mix.c mix.h random.c random.h
 
 stress_SOURCES = random.c random.h late_reader.c \
-	late_reader.h duels.c fenceless.c misuse.c names.c properties.c races.c reference.c \
+	late_reader.h duels.c misuse.c names.c program_memory.c properties.c races.c reference.c \
 	reference.h solo.c solo_control.c solo_control.h solo_races.c structures.c
-stress_SOURCES += devices.c
+stress_SOURCES += devices.c unreported.c
 stress_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=file_wait,--wrap=watches_fire \
 	-Wl,--wrap=switches_read,--wrap=thread_nap,--wrap=syscall
 endif

@@ -2,6 +2,7 @@
 /* Copyright the pindown authors */
 
 #include <linux/userfaultfd.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -54,8 +55,6 @@ WRAP(void *, mmap, (void *addr, size_t length, int prot, int flags, int fd, off_
      (addr, length, prot, flags, fd, offset), MAP_FAILED, ENOMEM)
 WRAP(int, mprotect, (void *addr, size_t length, int prot), (addr, length, prot), -1, ENOMEM)
 WRAP(int, madvise, (void *addr, size_t length, int advice), (addr, length, advice), -1, EAGAIN)
-WRAP(int, mincore, (void *addr, size_t length, unsigned char *states), (addr, length, states), -1,
-     EAGAIN)
 WRAP(ssize_t, readlink, (const char *path, char *bytes, size_t count), (path, bytes, count), -1,
      ENOMEM)
 WRAP(int, stat, (const char *path, struct stat *status), (path, status), -1, ENOMEM)
@@ -68,6 +67,12 @@ WRAP(int, pthread_create,
      (pthread_t * id, const pthread_attr_t *attr, void *(*run)(void *), void *argument),
      (id, attr, run, argument), EAGAIN, EAGAIN)
 /* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Finding nothing, the library starts its threads by the call that is wrapped above. */
+DECLARE(void *, dlsym, (void *library, const char *name))
+{
+	return strcmp(name, "pthread_create") != 0 ? __real_dlsym(library, name) : NULL;
+}
 
 /* The module takes no memory for these, so that they cannot fail. */
 static bool only_ends_watches(unsigned long request)

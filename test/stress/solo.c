@@ -3,7 +3,6 @@
 
 /* When the solo check starts and stops, and what it leaves behind. solo_races.c has its safety. */
 #include <glob.h>
-#include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -112,7 +111,7 @@ TEST(it_starts_after_some_fences_and_ends_with_the_cache, SOLO)
 
 static void start_as_ordinary_user(void)
 {
-	become_ordinary_user(MIB);
+	become_ordinary_user(SOLO_LOCK_LIMIT);
 	need_perf();
 	start_and_close();
 }
@@ -130,31 +129,18 @@ TEST(fence_always_opens_no_perf_event, SOLO)
 	expect_only_fences();
 }
 
-/* For the calling thread, unless the flags say otherwise. */
-static void filter_system_call(int number, unsigned int action, unsigned int flags)
-{
-	struct sock_filter filter[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, action),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-	struct sock_fprog program = { ARRAY_SIZE(filter), filter };
-
-	expect_sys(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-	expect_ok(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program));
-}
-
 #ifdef __x86_64__
 static _Atomic size_t ioctls;
 
 /* A tracer would switch the thread out at each call, so a trap counts it and gives the answer. */
 static void count_ioctl(int number, siginfo_t *info, void *context)
 {
+	greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+
 	(void)number;
 	(void)info;
 	ioctls++;
-	((ucontext_t *)context)->uc_mcontext.gregs[REG_RAX] = cache->monitor.fence.quiet_answer;
+	registers[REG_RAX] = ((struct uffdio_continue *)registers[REG_RDX])->mapped = -EINVAL;
 }
 
 static void *hit_and_count_ioctls(void *unused)
@@ -354,7 +340,7 @@ TEST(it_starts_once_the_lock_limit_has_room_again, SOLO)
 {
 	size_t allowance = read_number("/proc/sys/kernel/perf_event_mlock_kb", "") * KIB *
 			   sysconf(_SC_NPROCESSORS_ONLN);
-	size_t pages = allowance / page + 64;
+	size_t pages = (allowance + SOLO_LOCK_LIMIT) / page + 64;
 	char *memory = map_buffer(pages * page);
 	void *handle;
 
@@ -365,11 +351,73 @@ TEST(it_starts_once_the_lock_limit_has_room_again, SOLO)
 	open_solo_cache();
 	/* Only the process's pins are held against the limit, and io_uring's own rings are none. */
 	expect_ok(pin_create(pins, memory, count_pinnable_pages(memory, pages) * page, 0, &handle));
-	expect_sys(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ page, pages * page }));
+	expect_sys(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ SOLO_LOCK_LIMIT, pages * page }));
 	await_solo_refusal("raise kernel.perf_event_mlock_kb");
 	expect_only_fences();
 	pin_destroy(pins, handle);
 	await_solo_holds();
+}
+
+/* How many rings a profiler of this user can map from the allowance alone. */
+static size_t count_allowed_rings(void)
+{
+	const size_t size = 9 * page;
+	struct rlimit limit;
+	void *rings[4096];
+	size_t count = 0;
+
+	expect_sys(getrlimit(RLIMIT_MEMLOCK, &limit));
+	expect_sys(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ 0, limit.rlim_max }));
+	for (; count < ARRAY_SIZE(rings); count++) {
+		int fd = open_perf_event();
+
+		rings[count] = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
+		close(fd);
+		if (rings[count] == MAP_FAILED)
+			break;
+	}
+	for (size_t i = 0; i < count; i++)
+		expect_sys(munmap(rings[i], size));
+	expect_sys(setrlimit(RLIMIT_MEMLOCK, &limit));
+	return count;
+}
+
+TEST(it_gives_the_users_perf_allowance_back, SOLO)
+{
+	pthread_t threads[SWITCH_RINGS_MAX - 1];
+	size_t before;
+
+	if (geteuid())
+		skip_test("it needs a user of its own");
+	become_ordinary_user(SOLO_LOCK_LIMIT);
+	need_perf();
+	before = count_allowed_rings();
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		threads[i] = start_thread(sleep_until_next_turn, NULL);
+	open_solo_cache();
+	await_solo_holds();
+	expect_lt(count_allowed_rings(), before);
+	close_cache();
+	/* io_uring's count is the same, and falls a little later. */
+	await(count_allowed_rings() == before);
+	take_turn();
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		finish_thread(threads[i]);
+}
+
+static const struct {
+	const char *name, *local_ranks;
+	size_t lock_limit_kib;
+} small_limits[] = { { "of 64 KiB", "1", 64 }, { "for 64 ranks", "64", 8192 } };
+
+TEST_ROWS(it_leaves_a_small_lock_limit_to_a_profiler, SOLO, small_limits)
+{
+	expect_sys(setenv("MPI_LOCALNRANKS", small_limits[index].local_ranks, 1));
+	need_perf();
+	become_ordinary_user(small_limits[index].lock_limit_kib * KIB);
+	open_solo_cache();
+	await_solo_refusal("to share with a profiler");
+	expect_only_fences();
 }
 
 TEST(it_serves_16_threads_and_no_more, SOLO)
@@ -486,7 +534,7 @@ TEST_ROWS(it_keeps_clear_of_a_seccomp_filter, SOLO, filters)
 
 static void be_refused_as_ordinary_user(void)
 {
-	become_ordinary_user(MIB);
+	become_ordinary_user(SOLO_LOCK_LIMIT);
 	open_solo_cache();
 	await_solo_refusal("set kernel.perf_event_paranoid to 2");
 	expect_only_fences();

@@ -15,17 +15,23 @@
 
 static char *buffer;
 
-void need_perf(void)
+int open_perf_event(void)
 {
 	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
 					.size = sizeof(attr),
 					.config = PERF_COUNT_SW_DUMMY,
 					.exclude_kernel = 1 };
+
+	return (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
+}
+
+void need_perf(void)
+{
 	int fd;
 
 	if (prctl(PR_GET_SECCOMP))
 		skip_test("a seccomp filter is in force");
-	fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
+	fd = open_perf_event();
 	if (fd < 0)
 		skip_test("perf events are refused");
 	close(fd);

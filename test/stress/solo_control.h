@@ -7,10 +7,16 @@
 
 #include <sched.h>
 
-#include "monitor/solo.h"
+#include "monitor/uffd/solo.h"
 
 /* A shorter sleep may end before the thread has left its CPU. */
 #define NAP_MICROSECONDS 30
+
+/* The least with which one rank gets the check. */
+#define SOLO_LOCK_LIMIT (256 * page)
+
+/* A dummy event on this thread, or -1. */
+int open_perf_event(void);
 
 /* Skips the test if the kernel gives this process no perf events. */
 void need_perf(void);

@@ -163,14 +163,15 @@ __typeof__(switches_read) __real_switches_read, __wrap_switches_read;
 __typeof__(thread_nap) __real_thread_nap, __wrap_thread_nap;
 
 /* The nap lets the rival leave its CPU, so that the rings show this thread alone. */
-bool __wrap_switches_read(struct switches *switches, struct switches_state *state)
+bool __wrap_switches_read(struct switches *switches, struct switches_state *state,
+			  struct new_mappings *mappings)
 {
 	if (has_race_pending) {
 		has_race_pending = false;
 		take_address_from_rival();
 		usleep(NAP_MICROSECONDS);
 	}
-	return __real_switches_read(switches, state);
+	return __real_switches_read(switches, state, mappings);
 }
 
 /* The fence would wait in vain for the reader, and for most of the round's time. */
@@ -308,7 +309,7 @@ TEST_ROWS(never_stale, UFFD | UNINSTRUMENTED | RERUN, scenarios)
 	size_t round_count = rounds_of(scenarios[index].usual_rounds, scenarios[index].full_rounds);
 
 	if (scenarios[index].flags & AS_ORDINARY_USER)
-		become_ordinary_user(MIB);
+		become_ordinary_user(SOLO_LOCK_LIMIT);
 	need_perf();
 	expect_eq(count_stale_rounds(&scenarios[index], round_count), 0);
 	if (!(flags & SHARES_CPU))

@@ -21,6 +21,7 @@
 #include <unistd.h>
 
 #include "expect.h"
+#include "../../kernel/pindown_uapi.h"
 #include "process.h"
 
 size_t count_mappings(void)
@@ -142,8 +143,9 @@ bool can_discard_hugetlb(void)
 	return !kernel_is_before("5.18");
 }
 
-/* Refuses the system call when its second argument, under the mask, has this value. */
-static void deny(int number, unsigned int mask, unsigned int value, int error)
+/* Acts on the system call when its second argument, under the mask, has this value. */
+static void add_filter(int number, unsigned int mask, unsigned int value, unsigned int action,
+		       unsigned int flags)
 {
 	const unsigned int low_half = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? 4 : 0;
 	struct sock_filter filter[] = {
@@ -153,23 +155,34 @@ static void deny(int number, unsigned int mask, unsigned int value, int error)
 			 offsetof(struct seccomp_data, args[1]) + low_half),
 		BPF_STMT(BPF_ALU | BPF_AND | BPF_K, mask),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
+		BPF_STMT(BPF_RET | BPF_K, action),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 	struct sock_fprog program = { ARRAY_SIZE(filter), filter };
 
 	expect_sys(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-	expect_sys(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program, 0, 0));
+	expect_ok(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program));
+}
+
+void filter_system_call(int number, unsigned int action, unsigned int flags)
+{
+	add_filter(number, 0, 0, action, flags);
 }
 
 void deny_system_call(int number, int error)
 {
-	deny(number, 0, 0, error);
+	filter_system_call(number, SECCOMP_RET_ERRNO | error, 0);
 }
 
 void deny_ioctl(unsigned int request, int error)
 {
-	deny(SYS_ioctl, ~0U, request, error);
+	add_filter(SYS_ioctl, ~0U, request, SECCOMP_RET_ERRNO | error, 0);
+}
+
+void deny_module(void)
+{
+	deny_ioctl(PINDOWN_IOC_INFO, ENOTTY);
+	deny_ioctl(PINDOWN_IOC_CREATE, ENOTTY);
 }
 
 void become_ordinary_user(size_t lock_limit)

@@ -37,8 +37,10 @@ bool protection_may_fire(void);
 bool can_discard_hugetlb(void);
 
 /* These last for the rest of the process. */
+void filter_system_call(int number, unsigned int seccomp_action, unsigned int seccomp_flags);
 void deny_system_call(int number, int error);
 void deny_ioctl(unsigned int request, int error);
+void deny_module(void);
 void become_ordinary_user(size_t lock_limit);
 
 /* In a child: runs prepare(), then counts the system calls that function() makes on its thread. */

@@ -59,42 +59,6 @@ int uffd_unregister(int fd, struct range range)
 	return ioctl(fd, UFFDIO_UNREGISTER, &request) ? -errno : 0;
 }
 
-/* The kernel looks for a change that is under way before it refuses the empty range. */
-void uffd_fill_fence(struct fence *fence, int fd)
-{
-	static const struct uffdio_writeprotect nothing;
-
-	fence->fd = fd;
-	fence->request = UFFDIO_WRITEPROTECT;
-	fence->argument = &nothing;
-	fence->quiet_answer = -EINVAL;
-}
-
-bool uffd_is_busy(int fd)
-{
-	struct fence fence;
-
-	uffd_fill_fence(&fence, fd);
-	return fence_ask(&fence) != fence.quiet_answer;
-}
-
-/*
- * The kernel looks for the mapping before it finds that there is nothing to continue: the wrong
- * kind of memory (EINVAL), no page in the file (EFAULT), or a page already mapped (EEXIST). It also
- * writes the result into the request, which no other kind of file would.
- */
-int uffd_ask_registered(int fd, struct range range)
-{
-	struct uffdio_continue request = { .range = uffd_range(range) };
-	long err = ioctl_inline(fd, UFFDIO_CONTINUE, &request);
-
-	if (err == -EAGAIN)
-		return -EAGAIN;
-	if (!request.mapped)
-		return -EBADF;
-	return !err || err == -EINVAL || err == -EFAULT || err == -EEXIST ? 0 : -ENOENT;
-}
-
 struct sweep {
 	int fd;
 	bool found_any;

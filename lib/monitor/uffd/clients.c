@@ -4,6 +4,7 @@
 /* The monitor for a stock kernel, as a client of the process's one reader. */
 #include <errno.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <utlist.h>
 
@@ -22,12 +23,19 @@ static void wake_reader(void)
 	message_send(descriptor_fd(reader->socket), NULL, -1, false);
 }
 
+static int recheck_for_solo(struct range range)
+{
+	return uffd_recheck(reader_slot, range);
+}
+
 static const char *advice_for(int err)
 {
+	if (err == -ENOSYS && !prctl(PR_GET_SECCOMP))
+		return ": this kernel or emulator lacks it";
 	if (err == -EPERM || err == -EACCES || err == -ENOSYS)
 		return ": allow it in the container's seccomp profile";
 	if (err == -EINVAL || err == -EOPNOTSUPP)
-		return ": it needs write-protect mode (Linux 5.19 on x86-64, 6.10 on arm64)";
+		return ": it " NEEDS_WRITE_PROTECT_MODE;
 	return "";
 }
 
@@ -92,7 +100,7 @@ static int start(struct reader *reader, struct error_text *error)
 	if (err)
 		return error_describe(error, err, "cannot use userfaultfd (%s)%s", strerror(-err),
 				      advice_for(err));
-	/* The fence cannot afford to check the tag, and some files would give its quiet answer. */
+	/* The fence cannot afford to check the tag, and its ioctl should reach no file but ours. */
 	descriptor_move_high(uffd);
 	reader->uffd = uffd;
 	err = uffd_self_test(descriptor_fd(uffd), error);
@@ -155,9 +163,10 @@ static int enlist(struct client *client, struct error_text *error)
 		return err;
 	}
 
-	uffd_fill_fence(fence, descriptor_fd(reader->uffd));
+	fence->fd = reader->fence_fd = descriptor_fd(reader->uffd);
 	fence->delivery = &reader->delivery;
 	if (options->fence == PINDOWN_FENCE_ON && !switches_reserve(&reader->solo.switches)) {
+		reader->solo.recheck = recheck_for_solo;
 		reader->solo.wake_helper = wake_reader;
 		fence->solo = &reader->solo;
 	}
@@ -174,9 +183,11 @@ static int enlist(struct client *client, struct error_text *error)
 static int client_join(struct monitor *monitor, struct error_text *error)
 {
 	struct client *client = monitor->state;
-	int err = monitor_require_stable_pins("load pindown.ko", error);
+	int err = uffd_refuse_hazards(monitor->options->monitor == PINDOWN_MONITOR_UFFD, error);
 	struct reader *reader;
 
+	if (!err)
+		err = monitor_require_stable_pins("load pindown.ko", error);
 	if (!err)
 		err = monitor_require_maps(monitor, error);
 	if (err)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
-/* Which mappings the uffd monitor registers, and which of them need the fence. */
+/* Which mappings the uffd monitor registers. */
 #include <errno.h>
 
 #include "monitor/uffd/calls.h"
@@ -15,13 +15,6 @@
 static struct reader *reader_of(const struct monitor *monitor)
 {
 	return ((struct client *)monitor->state)->reader;
-}
-
-/* The fence guards addresses that are given out again. No allocator ever gives these back. */
-static bool is_never_freed(const struct monitor *monitor, const struct mapping *mapping,
-			   struct range part)
-{
-	return mapping->kind == MAPPING_STACK || range_contains(monitor->maps.program_data, part);
 }
 
 static enum uncached_reason refusal_of_kind(const struct monitor *monitor, enum mapping_kind kind)
@@ -45,7 +38,7 @@ static int ask_registered(struct monitor *monitor, const struct mapping *mapping
 	if (mapping->kind == MAPPING_SHARED || mapping->page_size > page_size())
 		part.end = part.start + page_size_native();
 	do
-		err = uffd_ask_registered(monitor->fence.fd, part);
+		err = fence_ask(monitor->fence.fd, part);
 	while (err == -EAGAIN &&
 	       fence_pause(&monitor->fence, busy_answers++, range_length(wanted)));
 	if (err == -EBADF)
@@ -97,6 +90,18 @@ static void forget(struct reader *reader, struct range range)
 	pthread_mutex_unlock(&reader->lock);
 }
 
+/* Once the range is registered again, the fence could no longer tell which watches are old. */
+static int fire_outlived_watches(struct monitor *monitor, struct range range, size_t length)
+{
+	unsigned int busy_answers = 0;
+	int err;
+
+	do
+		err = uffd_recheck(reader_of(monitor), range);
+	while (err == -EAGAIN && fence_pause(&monitor->fence, busy_answers++, length));
+	return err;
+}
+
 static bool can_afford(struct reader *reader, uint32_t uses)
 {
 	bool is_allowed, wants_recount;
@@ -143,6 +148,8 @@ static enum uncached_reason register_mapping(struct monitor *monitor, struct ran
 	mapping->range = range_common(mapping->range, whole.range);
 	if (range_has(wanted, heap_end - 1) || !range_has(mapping->range, wanted.start))
 		return UNCACHED_UNWATCHABLE;
+	if (fire_outlived_watches(monitor, whole.range, range_length(wanted)))
+		return UNCACHED_RACED;
 
 	mapping_cache_reserve(remembered);
 	pthread_mutex_lock(&reader->lock);
@@ -187,8 +194,8 @@ static enum uncached_reason cover_new(struct monitor *monitor, struct range want
 
 /*
  * The watch is in the table already. If a remembered mapping is gone, the event that has yet to
- * make us forget it will fire the watch as well. We ask the kernel all the same, for two things end
- * a registration with no event: shmat(SHM_REMAP), and on some kernels another userfaultfd.
+ * make us forget it will fire the watch as well. We ask the kernel all the same, for a
+ * registration can end with no event.
  */
 static enum uncached_reason cover_remembered(struct monitor *monitor, struct range wanted,
 					     uint32_t uses, struct mapping *mapping)
@@ -211,16 +218,15 @@ enum uncached_reason uffd_cover(struct monitor *monitor, struct watch *watch, ui
 {
 	struct reader *reader = reader_of(monitor);
 	struct range wanted = { addr, watch->range.end };
-	enum uncached_reason refusal;
-	bool is_remembered;
+	bool is_remembered, is_unregistering;
 
 	pthread_mutex_lock(&reader->lock);
+	is_unregistering = reader->is_unregistering;
 	is_remembered = mapping_cache_find(&reader->budget.registered, addr, mapping);
 	pthread_mutex_unlock(&reader->lock);
-	refusal = is_remembered ? cover_remembered(monitor, wanted, watch->uses, mapping) :
-				  cover_new(monitor, wanted, watch->uses, mapping);
-	if (!refusal && monitor->options->fence != PINDOWN_FENCE_OFF &&
-	    !is_never_freed(monitor, mapping, range_common(wanted, mapping->range)))
-		watch->needs_fence = true;
-	return refusal;
+	if (is_unregistering)
+		return UNCACHED_RACED;
+	watch->needs_fence = monitor->options->fence != PINDOWN_FENCE_OFF;
+	return is_remembered ? cover_remembered(monitor, wanted, watch->uses, mapping) :
+			       cover_new(monitor, wanted, watch->uses, mapping);
 }

@@ -7,6 +7,7 @@
 #include "monitor/uffd/calls.h"
 #include "monitor/uffd/reader.h"
 #include "os/file.h"
+#include "os/page.h"
 
 #define EVENTS_PER_READ 16
 
@@ -59,6 +60,19 @@ static struct range changed_range(const struct uffd_msg *event)
 	return (struct range){ event->arg.remove.start, event->arg.remove.end };
 }
 
+static struct range destination(const struct uffd_msg *move)
+{
+	return range_at((void *)(uintptr_t)move->arg.remap.to, move->arg.remap.len);
+}
+
+/* What lay at a move's destination has sent an event of its own, unless it went with none. */
+static void fire_for_event(struct monitor *monitor, const struct uffd_msg *event)
+{
+	watches_fire(monitor, changed_range(event));
+	if (event->event == UFFD_EVENT_REMAP)
+		watches_fire(monitor, destination(event));
+}
+
 /* These need reader->lock, up to deliver(). */
 
 static void fire(struct reader *reader, struct batch *batch)
@@ -74,7 +88,7 @@ static void fire(struct reader *reader, struct batch *batch)
 			if (batch->fires_all)
 				watches_fire(monitor, RANGE_ALL);
 			for (size_t i = 0; i < batch->count; i++)
-				watches_fire(monitor, changed_range(&batch->events[i]));
+				fire_for_event(monitor, &batch->events[i]);
 			if (ring_must_wake(monitor))
 				eventfd_set(client->eventfd);
 			pthread_mutex_unlock(&monitor->lock);
@@ -90,15 +104,14 @@ static void charge(struct mapping_budget *budget, const struct batch *batch)
 		if (event->event == UFFD_EVENT_UNMAP)
 			budget_note_unmap(budget, changed_range(event));
 		else if (event->event == UFFD_EVENT_REMAP)
-			budget_note_move(budget, range_at((void *)(uintptr_t)event->arg.remap.to,
-							  event->arg.remap.len));
+			budget_note_move(budget, destination(event));
 	}
 }
 
-/* Unregisters first and fires second, so that no watch that is armed meanwhile stays uncovered. */
+/* No watch is trusted from here until the end of deliver(). */
 static void start_afresh(struct reader *reader, struct batch *batch)
 {
-	uffd_unregister_all(reader->own_uffd);
+	reader->is_unregistering = true;
 	batch->fires_all = batch->has_grown = true;
 	fire(reader, batch);
 	budget_note_all_unregistered(&reader->budget);
@@ -140,6 +153,12 @@ static void deliver(struct reader *reader, bool is_last)
 		drop_clients(reader);
 	pthread_mutex_unlock(&reader->lock);
 	delivery_end(&reader->delivery);
+
+	/* This reads all of smaps, for which no hit should wait. */
+	if (reader->is_unregistering) {
+		uffd_unregister_all(reader->own_uffd);
+		reader->is_unregistering = false;
+	}
 }
 
 static void reply(struct reader *reader, int err)
@@ -185,11 +204,12 @@ static void serve_request(struct reader *reader)
  */
 static void shut_down(struct reader *reader)
 {
+	struct range any_page = range_at(reader, page_size_native());
 	struct uffd_msg event;
 
 	deliver(reader, true);
 	for (int i = 0; !solo_shut_down(&reader->solo) ||
-			(i < LAST_EVENT_NAPS && uffd_is_busy(reader->own_uffd));
+			(i < LAST_EVENT_NAPS && fence_ask(reader->own_uffd, any_page) == -EAGAIN);
 	     i++)
 		if (file_read(reader->own_uffd, &event, sizeof(event)) < 0)
 			thread_nap();

@@ -34,6 +34,7 @@ struct reader {
 	unsigned int users; /* open monitors, broken ones too */
 	struct thread thread;
 	struct descriptor *_Atomic uffd, *_Atomic socket; /* in the program's table */
+	_Atomic int fence_fd; /* the number that the first had */
 	int own_uffd, own_socket; /* in the reader's */
 	atomic_bool is_stopping;
 	atomic_bool may_widen; /* its CPUs, under thread_cpus=auto */
@@ -49,6 +50,7 @@ struct reader {
 	pthread_mutex_t lock;
 	struct client *clients;
 	struct mapping_budget budget;
+	atomic_bool is_unregistering; /* everything, so no new watch would stay covered */
 };
 
 /*
@@ -56,6 +58,12 @@ struct reader {
  * comes with it. One that names none has the solo check served.
  */
 void *reader_run(void *argument);
+
+/*
+ * recheck.c: fires every monitor's watches in the range whose memory is no longer registered. Not
+ * for the reader. Gives the errors of fence_ask() but -ENOENT, and may then have left some out.
+ */
+int uffd_recheck(struct reader *reader, struct range range);
 
 /* mappings.c */
 enum uncached_reason uffd_cover(struct monitor *monitor, struct watch *watch, uintptr_t addr,

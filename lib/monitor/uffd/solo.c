@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
-#include "monitor/solo.h"
+#include "monitor/uffd/solo.h"
 
 /* Attaching takes milliseconds, so a busy program has paid about 1,000 fences by the end of it. */
 #define COUNTDOWN 250
@@ -49,6 +49,7 @@ static void start(struct solo *solo)
 		return;
 	}
 	solo->state = SOLO_ON;
+	solo->unchecked = (struct new_mappings){ 1, { RANGE_ALL } };
 	solo->credit = CREDIT_AT_START;
 	solo->spared_before = solo->spared;
 	show_rings(solo, solo->switches.count);
@@ -62,11 +63,19 @@ static void stop(struct solo *solo)
 	solo->state = SOLO_OFF;
 }
 
+/* Leaves the detaching to the helper. */
+static void give_up(struct solo *solo)
+{
+	show_rings(solo, 0);
+	solo->state = SOLO_STOPPING;
+	back_off(solo, solo->credit > CREDIT_AT_START);
+}
+
 /* Reads the rings and brings the credit up to date. False if they are to be detached. */
 static bool review(struct solo *solo)
 {
 	struct switches_state state;
-	bool is_complete = switches_read(&solo->switches, &state);
+	bool is_complete = switches_read(&solo->switches, &state, &solo->unchecked);
 	uint64_t spared = solo->spared;
 
 	solo->credit += (int64_t)(spared - solo->spared_before) -
@@ -81,10 +90,20 @@ static bool review(struct solo *solo)
 
 	if (is_complete)
 		solo->obstacle = "other threads run too often";
-	show_rings(solo, 0);
-	solo->state = SOLO_STOPPING;
-	back_off(solo, solo->credit > CREDIT_AT_START);
+	give_up(solo);
 	return false;
+}
+
+/* The kernel is seldom busy just after a quiet answer, and a long recheck must not be repeated. */
+static bool recheck_new_mappings(struct solo *solo)
+{
+	struct new_mappings *unchecked = &solo->unchecked;
+
+	while (unchecked->count && !solo->recheck(unchecked->ranges[unchecked->count - 1]))
+		unchecked->count--;
+	if (unchecked->count)
+		give_up(solo);
+	return !unchecked->count;
 }
 
 bool solo_begin(struct solo *solo)
@@ -110,7 +129,9 @@ bool solo_begin(struct solo *solo)
 
 void solo_end(struct solo *solo, bool was_quiet)
 {
-	atomic_store_explicit(&solo->published, was_quiet ? solo->sum : 0, memory_order_release);
+	bool is_alone = was_quiet && solo->sum && recheck_new_mappings(solo);
+
+	atomic_store_explicit(&solo->published, is_alone ? solo->sum : 0, memory_order_release);
 	unlock(solo);
 }
 

@@ -4,25 +4,26 @@
 /*
  * The solo check spares a hit the fence's system call.
  *
- * The fence guards against another thread that is in the middle of an unmap. So it is needless if
- * no other thread has run since the fence was last quiet. Whoever passes the fence while no other
- * thread is on a CPU publishes the sum of the switch rings' heads, as it read them before the
- * fence. While the heads have that sum, the only thread that can be running is the one that
- * published it.
+ * The fence guards against another thread that is in the middle of an unmap, and against new
+ * mappings where old ones went with no event. So it is needless if no other thread has run and
+ * nothing has been mapped since it was last quiet. Whoever passes the fence while no other thread
+ * is on a CPU rechecks the watches in the new mappings, and then publishes the sum of the switch
+ * rings' heads, as it read them before the fence. While the heads have that sum, the only thread
+ * that can be running is the one that published it.
  *
  * The rings make each context switch dearer. So they are attached only once enough fences have been
  * paid, and detached when they cost more than they save. Any doubt means the fence.
  */
-#ifndef PINDOWN_MONITOR_SOLO_H
-#define PINDOWN_MONITOR_SOLO_H
+#ifndef PINDOWN_MONITOR_UFFD_SOLO_H
+#define PINDOWN_MONITOR_UFFD_SOLO_H
 
 #include <stdatomic.h>
 
-#include "os/switches.h"
+#include "monitor/uffd/switches.h"
 
 enum solo_state { SOLO_OFF, SOLO_STARTING, SOLO_ON, SOLO_STOPPING };
 
-/* Zero is a solo check that never holds. Setting wake_helper enables it. */
+/* Zero is a solo check that never holds. Setting both functions enables it. */
 struct solo {
 	/* What a hit reads. */
 	_Atomic uint64_t layout; /* the number of rings, below a count of the changes to them */
@@ -35,13 +36,15 @@ struct solo {
 
 	/* Makes a thread of the library's call solo_serve() soon. It must not block. */
 	void (*_Atomic wake_helper)(void);
+	/* Fires the watches in the range that have outlived their mapping, or gives an error. */
+	int (*_Atomic recheck)(struct range range);
 	const char *_Atomic obstacle; /* why the rings were last refused or given up, or NULL */
 
-	/* Nobody waits for this lock. It guards what follows, and every change to what a hit reads.
-	 */
+	/* Nobody waits for it. It guards what follows, and every change to what a hit reads. */
 	atomic_flag lock;
 	enum solo_state state;
 	uint64_t sum; /* between solo_begin() and solo_end(): what may be published, or 0 */
+	struct new_mappings unchecked;
 	uint64_t spared_before; /* as much of spared as is in the credit */
 	int64_t credit; /* what the rings have saved less what they have cost, in fences */
 	unsigned int pause; /* countdowns to let pass before the next start */

@@ -3,10 +3,10 @@
 
 /*
  * Which threads of the process have run, told in plain memory. Each thread gets a dummy perf event
- * that writes its context switches, its forks and its exit into a ring.
+ * that writes its context switches, its new mappings, its forks and its exit into a ring.
  */
-#ifndef PINDOWN_OS_SWITCHES_H
-#define PINDOWN_OS_SWITCHES_H
+#ifndef PINDOWN_MONITOR_UFFD_SWITCHES_H
+#define PINDOWN_MONITOR_UFFD_SWITCHES_H
 
 #include <linux/perf_event.h>
 
@@ -21,6 +21,7 @@ struct switches {
 	size_t ring_size;
 	unsigned int count;
 	bool is_unusable; /* a failed mmap() has left a hole that is no longer ours */
+	uint64_t local_ranks; /* asked early: the environment may change under our thread */
 	struct {
 		uint64_t head; /* as last read */
 		bool is_running;
@@ -34,7 +35,13 @@ struct switches_state {
 	unsigned int records; /* new since the last read */
 };
 
-/* Reserves the rings' addresses, unless that is done. Attaching and detaching map nowhere else. */
+/* About as many as one ring holds. */
+struct new_mappings {
+	unsigned int count;
+	struct range ranges[64];
+};
+
+/* Reserves the rings' addresses, unless that is done. */
 int switches_reserve(struct switches *switches);
 
 /* Once they are detached and nobody can read them. */
@@ -48,8 +55,12 @@ void switches_release(struct switches *switches);
 const char *switches_attach(struct switches *switches);
 void switches_detach(struct switches *switches);
 
-/* False if the rings may no longer cover every task that can change our mappings. */
-bool switches_read(struct switches *switches, struct switches_state *state);
+/*
+ * Adds to the new mappings. False if some are missing, or if the rings may no longer cover every
+ * task that can change our mappings.
+ */
+bool switches_read(struct switches *switches, struct switches_state *state,
+		   struct new_mappings *mappings);
 
 static inline struct perf_event_mmap_page *switches_ring(const struct switches *switches,
 							 unsigned int index)

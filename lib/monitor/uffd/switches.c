@@ -14,14 +14,24 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "os/budget.h"
 #include "os/file.h"
 #include "os/memory.h"
 #include "os/page.h"
-#include "os/switches.h"
+#include "monitor/uffd/switches.h"
 #include "os/text_file.h"
 
-/* The kernel writes a record before it moves the head, so this much of a full ring may be gone. */
-#define RECORD_MAX 64
+/* The kernel writes a record before it moves the head, so the end of a full ring may be gone. */
+#define RING_MARGIN 512
+
+/*
+ * The rings come out of the user's perf allowance. A profiler takes all of that, and what we have
+ * taken then counts against its lock limit. All the ranks of a node may use this part of the limit.
+ */
+#define LOCK_LIMIT_DIVISOR 8
+
+/* Where a PERF_RECORD_MMAP has its address and its length. */
+enum { MMAP_ADDR = 16, MMAP_LENGTH = 24 };
 
 /* Raw, since other libraries hook mmap(). A read-only ring overwrites its oldest records. */
 static void *map(void *addr, size_t size, int flags, int fd)
@@ -30,25 +40,20 @@ static void *map(void *addr, size_t size, int flags, int fd)
 	return (void *)syscall(SYS_mmap, addr, size, PROT_READ, flags, fd, 0);
 }
 
-/* A spare place below the first ring, which nobody else reads. */
-static char *spare_ring(const struct switches *switches)
-{
-	return switches->rings - switches->ring_size;
-}
-
 /* Shared, so that it merges with no mapping of the program's and is never watched. */
 int switches_reserve(struct switches *switches)
 {
 	size_t ring_size = 2 * page_size_native();
-	char *spare;
+	char *rings;
 
 	if (switches->rings)
 		return 0;
-	spare = map(NULL, (1 + SWITCH_RINGS_MAX) * ring_size, 0, -1);
-	if (spare == MAP_FAILED)
+	rings = map(NULL, SWITCH_RINGS_MAX * ring_size, 0, -1);
+	if (rings == MAP_FAILED)
 		return -errno;
+	switches->local_ranks = budget_local_ranks();
 	switches->ring_size = ring_size;
-	switches->rings = spare + ring_size;
+	switches->rings = rings;
 	return 0;
 }
 
@@ -56,26 +61,23 @@ void switches_release(struct switches *switches)
 {
 	if (!switches->rings || switches->is_unusable)
 		return;
-	memory_unmap(spare_ring(switches), (1 + SWITCH_RINGS_MAX) * switches->ring_size);
+	memory_unmap(switches->rings, SWITCH_RINGS_MAX * switches->ring_size);
 	switches->rings = NULL;
 }
 
-/* A MAP_FIXED that fails may leave a hole, and another thread may be given it before we fill it. */
-static bool map_over(struct switches *switches, void *addr, size_t size, int fd)
+/* Mapping over the rings' place can fail and leave a hole, which another thread may be given. */
+static void fill_hole(struct switches *switches, void *addr, size_t size)
 {
-	if (map(addr, size, MAP_FIXED, fd) != MAP_FAILED)
-		return true;
 	if (map(addr, size, MAP_FIXED_NOREPLACE, -1) != addr)
 		switches->is_unusable = true;
-	return false;
 }
 
 void switches_detach(struct switches *switches)
 {
-	if (switches->count)
-		map_over(switches, switches->rings, switches->count * switches->ring_size, -1);
-	if (!switches->is_unusable)
-		map_over(switches, spare_ring(switches), switches->ring_size, -1);
+	size_t size = switches->count * switches->ring_size;
+
+	if (size && map(switches->rings, size, MAP_FIXED, -1) == MAP_FAILED)
+		fill_hole(switches, switches->rings, size);
 	switches->count = 0;
 }
 
@@ -91,13 +93,13 @@ static int enable(int fd)
 }
 
 /*
- * Maps the thread's ring at the spare place, where the lock limit may refuse it with no harm. A
- * thread that never switches writes no record, but enabling its event moves the ring's sequence
- * count if the thread is on a CPU. Gives the event's descriptor or -errno.
+ * Maps the thread's ring anywhere, so that the lock limit may refuse it with no harm. A thread that
+ * never switches writes no record, but enabling its event moves the ring's sequence count if the
+ * thread is on a CPU.
  */
-static int open_ring(struct switches *switches, int tid, bool *is_running)
+static int open_ring(const struct switches *switches, int tid, struct perf_event_mmap_page **ring,
+		     bool *is_running)
 {
-	const struct perf_event_mmap_page *ring = (const void *)spare_ring(switches);
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
 		.size = sizeof(attr),
@@ -105,6 +107,8 @@ static int open_ring(struct switches *switches, int tid, bool *is_running)
 		.disabled = 1,
 		.exclude_kernel = 1,
 		.exclude_hv = 1,
+		.mmap = 1,
+		.mmap_data = 1,
 		.task = 1,
 		.context_switch = 1,
 		.write_backward = 1, /* so the newest record is at the head */
@@ -115,30 +119,46 @@ static int open_ring(struct switches *switches, int tid, bool *is_running)
 
 	if (fd < 0)
 		return -errno;
-	if (!map_over(switches, spare_ring(switches), switches->ring_size, fd)) {
+	*ring = map(NULL, switches->ring_size, 0, fd);
+	if (*ring == MAP_FAILED) {
 		file_close(fd);
 		return -ENOMEM;
 	}
-	before = __atomic_load_n(&ring->lock, __ATOMIC_ACQUIRE);
+	before = __atomic_load_n(&(*ring)->lock, __ATOMIC_ACQUIRE);
 	err = enable(fd);
-	if (err) {
-		file_close(fd);
-		return err;
-	}
-	*is_running = __atomic_load_n(&ring->lock, __ATOMIC_ACQUIRE) != before;
-	return fd;
+	*is_running = __atomic_load_n(&(*ring)->lock, __ATOMIC_ACQUIRE) != before;
+	file_close(fd);
+	if (err)
+		memory_unmap(*ring, switches->ring_size);
+	return err;
 }
 
 /* No manual promises that sign of a running thread, so prove it on the caller. */
 static int self_test(struct switches *switches, int own_tid)
 {
-	bool is_running = false;
-	int fd = open_ring(switches, own_tid, &is_running);
+	struct perf_event_mmap_page *ring;
+	bool is_running;
+	int err = open_ring(switches, own_tid, &ring, &is_running);
 
-	file_close(fd);
-	if (fd < 0)
-		return fd;
+	if (err)
+		return err;
+	memory_unmap(ring, switches->ring_size);
 	return is_running ? 0 : -EOPNOTSUPP;
+}
+
+/* Moved and not mapped again: some kernels charge the user for each mapping, and refund one. */
+static int move_into_place(struct switches *switches, void *ring)
+{
+	void *place = switches_ring(switches, switches->count);
+	size_t size = switches->ring_size;
+
+	if (syscall(SYS_mremap, ring, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, place) == -1) {
+		memory_unmap(ring, size);
+		fill_hole(switches, place, size);
+		return -ENOMEM;
+	}
+	switches->threads[switches->count++].head = 0;
+	return 0;
 }
 
 struct attachment {
@@ -151,23 +171,17 @@ static int attach_thread(int tid, void *context)
 {
 	struct attachment *attachment = context;
 	struct switches *switches = attachment->switches;
-	unsigned int index = switches->count;
-	int fd;
+	struct perf_event_mmap_page *ring;
+	int err;
 
 	if (tid == attachment->own_tid) {
 		attachment->has_seen_self = true;
 		return 0;
 	}
-	if (index == SWITCH_RINGS_MAX)
+	if (switches->count == SWITCH_RINGS_MAX)
 		return -E2BIG;
-	fd = open_ring(switches, tid, &switches->threads[index].is_running);
-	if (fd < 0)
-		return fd;
-	switches->threads[index].head = 0;
-	switches->count +=
-		map_over(switches, switches_ring(switches, index), switches->ring_size, fd);
-	file_close(fd);
-	return switches->count > index ? 0 : -ENOMEM;
+	err = open_ring(switches, tid, &ring, &switches->threads[switches->count].is_running);
+	return err ? err : move_into_place(switches, ring);
 }
 
 /* The fourth number in statm, which anyone may read, and which only exec changes. 0 if unknown. */
@@ -240,6 +254,9 @@ const char *switches_attach(struct switches *switches)
 	/* A filter may kill the process for a call that it does not know. */
 	if (prctl(PR_GET_SECCOMP))
 		return "a seccomp filter is in force: run without one";
+	if (budget_lock_limit() / LOCK_LIMIT_DIVISOR / switches->local_ranks <
+	    SWITCH_RINGS_MAX * switches->ring_size)
+		return "the lock limit is too small to share with a profiler: raise it with 'ulimit -l'";
 	err = switches->is_unusable ? -ENOMEM : attach_all(switches);
 	if (!err)
 		return NULL;
@@ -261,42 +278,65 @@ const char *switches_attach(struct switches *switches)
 	}
 }
 
-/* Whether every record from the head back to the one last read is a context switch. */
-static bool read_ring(struct switches *switches, unsigned int index, uint64_t head)
+/* Records are made of 8-byte fields, and may wrap between any two. */
+static uint64_t field_at(const struct switches *switches, unsigned int index, uint64_t offset)
 {
 	size_t size = switches->ring_size / 2;
 	const char *records = (const char *)switches_ring(switches, index) + size;
-	uint64_t last = switches->threads[index].head;
 
-	if (last - head > size - RECORD_MAX)
+	return __atomic_load_n((const uint64_t *)&records[offset & (size - 1)], __ATOMIC_ACQUIRE);
+}
+
+static bool add_mapping(struct new_mappings *mappings, uint64_t addr, uint64_t length)
+{
+	if (mappings->count == ARRAY_SIZE(mappings->ranges))
 		return false;
-	for (uint64_t at = head; at != last; at += sizeof(struct perf_event_header)) {
-		const struct perf_event_header *record = (const void *)&records[at & (size - 1)];
+	mappings->ranges[mappings->count++] = (struct range){ addr, addr + length };
+	return true;
+}
 
-		if (__atomic_load_n(&record->type, __ATOMIC_ACQUIRE) != PERF_RECORD_SWITCH)
+/* Whether every record from the head back to the one last read is a switch or a new mapping. */
+static bool read_ring(struct switches *switches, unsigned int index, struct switches_state *state,
+		      struct new_mappings *mappings)
+{
+	uint64_t head = switches_head(switches, index), last = switches->threads[index].head;
+	size_t room = switches->ring_size / 2 - RING_MARGIN;
+	union {
+		uint64_t field;
+		struct perf_event_header header;
+	} record;
+
+	if (last - head > room) {
+		state->records += (last - head) / sizeof(record);
+		return false;
+	}
+	for (uint64_t at = head; at != last; at += record.header.size, state->records++) {
+		record.field = field_at(switches, index, at);
+		if (record.header.size < sizeof(record) || record.header.size > last - at)
+			return false;
+		if (record.header.type != PERF_RECORD_SWITCH &&
+		    (record.header.type != PERF_RECORD_MMAP ||
+		     !add_mapping(mappings, field_at(switches, index, at + MMAP_ADDR),
+				  field_at(switches, index, at + MMAP_LENGTH))))
 			return false;
 		if (at == head)
 			switches->threads[index].is_running =
-				!(__atomic_load_n(&record->misc, __ATOMIC_ACQUIRE) &
-				  PERF_RECORD_MISC_SWITCH_OUT);
+				record.header.type == PERF_RECORD_MMAP ||
+				!(record.header.misc & PERF_RECORD_MISC_SWITCH_OUT);
 	}
 	switches->threads[index].head = head;
+	state->sum += head;
+	state->running += switches->threads[index].is_running;
 	/* The kernel may have overwritten them meanwhile. */
-	return last - switches_head(switches, index) <= size - RECORD_MAX;
+	return last - switches_head(switches, index) <= room;
 }
 
-bool switches_read(struct switches *switches, struct switches_state *state)
+bool switches_read(struct switches *switches, struct switches_state *state,
+		   struct new_mappings *mappings)
 {
 	*state = (struct switches_state){ 0 };
-	for (unsigned int i = 0; i < switches->count; i++) {
-		uint64_t head = switches_head(switches, i);
-
-		state->records +=
-			(switches->threads[i].head - head) / sizeof(struct perf_event_header);
-		if (!read_ring(switches, i, head))
+	for (unsigned int i = 0; i < switches->count; i++)
+		if (!read_ring(switches, i, state, mappings))
 			return false;
-		state->sum += head;
-		state->running += switches->threads[i].is_running;
-	}
 	return true;
 }

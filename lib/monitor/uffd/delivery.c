@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
-#include "monitor/delivery.h"
+#include "monitor/uffd/delivery.h"
 #include "os/thread.h"
 
 /* About as long as a delivery takes when it has a CPU of its own. */

@@ -5,8 +5,8 @@
  * A monitor may let an unmapping call return before any mark shows the change. It then announces a
  * delivery first, and whoever trusts the marks waits for that to end.
  */
-#ifndef PINDOWN_MONITOR_DELIVERY_H
-#define PINDOWN_MONITOR_DELIVERY_H
+#ifndef PINDOWN_MONITOR_UFFD_DELIVERY_H
+#define PINDOWN_MONITOR_UFFD_DELIVERY_H
 
 #include <stdatomic.h>
 
