@@ -32,9 +32,9 @@ libcore_la_SOURCES = \
 	os/descriptor.h os/file.c os/file.h os/ioctl.h os/maps.c os/maps.h os/maps_probe.c \
 	os/maps_probe.h os/maps_text.c os/maps_text.h os/memory.c os/memory.h os/page.c \
 	os/page.h os/program.c os/program.h os/text_file.c \
-	os/text_file.h os/thread.c os/thread.h \
-	util/base.h util/error_text.h util/interval.c util/interval.h util/pool.c util/pool.h \
-	util/sized.c util/sized.h \
+	os/text_file.h os/thread.c os/thread.h os/wait.c os/wait.h \
+	util/backoff.h util/base.h util/error_text.h util/interval.c util/interval.h util/pool.c util/pool.h \
+	util/sized.c util/sized.h util/tunables.h \
 	../kernel/pindown_uapi.h
 
 AM_CPPFLAGS = @AM_CPPFLAGS@ -I$(top_srcdir)/kernel

@@ -13,7 +13,7 @@
 
 #include "os/compat.h"
 #include "os/file.h"
-#include "os/thread.h"
+#include "os/wait.h"
 #include "util/base.h"
 
 #define call(...) or_errno(TEMP_FAILURE_RETRY(syscall(__VA_ARGS__)))
@@ -94,7 +94,7 @@ int file_wait(int first, int second)
 
 	/* A sandbox that lowers RLIMIT_NOFILE below 2 forbids the poll, but not the reads. */
 	if (syscall(SYS_ppoll, fds, ARRAY_SIZE(fds), &timeout, NULL, 0) < 0) {
-		thread_nap();
+		wait_pause(&(struct wait){ 0 });
 		return FIRST_IS_READY | SECOND_IS_READY;
 	}
 	return (fds[0].revents ? FIRST_IS_READY : 0) | (fds[1].revents ? SECOND_IS_READY : 0);

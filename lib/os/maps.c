@@ -15,9 +15,7 @@
 #include "os/maps_probe.h"
 #include "os/page.h"
 #include "os/program.h"
-
-/* Reading this many lines of the text costs about as much as a probe. */
-#define FEW_LINES 64
+#include "util/tunables.h"
 
 static int query(const struct maps *maps, uintptr_t addr, struct maps_entry *entry)
 {
@@ -57,7 +55,7 @@ static bool reach_address(const struct maps_entry *entry, void *context)
 {
 	struct search *search = context;
 
-	if (++search->lines == FEW_LINES)
+	if (++search->lines == MAPS_FEW_LINES)
 		search->few_lines_end = entry->range.end;
 	if (entry->range.end <= search->addr)
 		return false;

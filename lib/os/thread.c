@@ -3,13 +3,10 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <limits.h>
-#include <linux/futex.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "os/file.h"
@@ -160,50 +157,4 @@ void thread_join(struct thread *thread)
 	pthread_join(thread->id, NULL);
 	pthread_setcancelstate(before, NULL);
 	unmap_stack(thread);
-}
-
-/* The kernel adds its timer slack, by default as much again. */
-void thread_nap(void)
-{
-	struct timespec pause = { .tv_nsec = 50000 };
-
-	syscall(SYS_nanosleep, &pause, NULL);
-}
-
-bool futex_wait_until(_Atomic uint32_t *word, uint32_t value, const struct timespec *deadline)
-{
-	while (atomic_load(word) == value)
-		if (syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, value, deadline, NULL,
-			    FUTEX_BITSET_MATCH_ANY) &&
-		    errno == ETIMEDOUT)
-			return false;
-	return true;
-}
-
-void futex_wait(_Atomic uint32_t *word, uint32_t value)
-{
-	futex_wait_until(word, value, NULL);
-}
-
-struct timespec deadline_after(uint64_t nanoseconds)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	nanoseconds += now.tv_nsec;
-	return (struct timespec){ now.tv_sec + (time_t)(nanoseconds / 1000000000),
-				  (long)(nanoseconds % 1000000000) };
-}
-
-bool deadline_has_passed(const struct timespec *deadline)
-{
-	struct timespec now = deadline_after(0);
-
-	return now.tv_sec != deadline->tv_sec ? now.tv_sec > deadline->tv_sec :
-						now.tv_nsec >= deadline->tv_nsec;
-}
-
-void futex_wake_all(_Atomic uint32_t *word)
-{
-	syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }

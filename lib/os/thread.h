@@ -1,19 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
-/* The library's threads, and its ways to wait. Nothing here is a cancellation point. */
+/* The library's threads. Nothing here is a cancellation point. */
 #ifndef PINDOWN_OS_THREAD_H
 #define PINDOWN_OS_THREAD_H
 
 #include <pthread.h>
 #include <sched.h>
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <time.h>
 
-/* Enough for the library's own code, and for ThreadSanitizer. */
-#define THREAD_STACK_SMALL (192 << 10)
+#include "os/wait.h"
+#include "util/tunables.h"
 
 /* Linux supports up to 8,192 CPUs. */
 struct cpus {
@@ -51,21 +47,5 @@ bool thread_needs_more_cpus(void);
 
 /* Does nothing for a thread that never started or was joined. */
 void thread_join(struct thread *thread);
-
-/*
- * Sleeps for about 0.1 ms. Never wait by sched_yield(): on a busy CPU it gives away a whole time
- * slice, and under a real-time priority it lets no ordinary thread run.
- */
-void thread_nap(void);
-
-/* Sleeps while the word has this value. */
-void futex_wait(_Atomic uint32_t *word, uint32_t value);
-
-/* The same, but false once the deadline has passed. */
-bool futex_wait_until(_Atomic uint32_t *word, uint32_t value, const struct timespec *deadline);
-struct timespec deadline_after(uint64_t nanoseconds);
-bool deadline_has_passed(const struct timespec *deadline);
-
-void futex_wake_all(_Atomic uint32_t *word);
 
 #endif

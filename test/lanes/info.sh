@@ -54,7 +54,7 @@ hmm_rules_uffd_out() {
 }
 
 valgrind_is_named() {
-	exits 0 valgrind -q --tool=none "$INFO" --json
+	exits 0 "$BUILD/libtool" --mode=execute valgrind -q --tool=none "$INFO" --json
 	holds '.monitors[1].reason | test("valgrind")'
 }
 

@@ -20,5 +20,5 @@ stress_SOURCES = random.c random.h late_reader.c \
 	reference.h solo.c solo_control.c solo_control.h solo_races.c structures.c
 stress_SOURCES += devices.c unreported.c
 stress_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=file_wait,--wrap=watches_fire \
-	-Wl,--wrap=switches_read,--wrap=thread_nap,--wrap=syscall
+	-Wl,--wrap=switches_read,--wrap=wait_pause,--wrap=syscall
 endif

@@ -494,7 +494,9 @@ TEST(it_backs_off_until_a_start_has_paid, SOLO)
 
 	need_perf();
 	open_solo_cache();
-	count_skips(FENCES_TO_START + 100);
+	/* No hit may follow the start, or it would have paid. */
+	while (solo_state() == SOLO_OFF)
+		hit_skips_fence();
 	await(solo_state() == SOLO_ON);
 	for (int i = 0; i < 3; i++) {
 		size_t fences = count_fences_until_restart();

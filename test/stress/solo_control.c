@@ -80,8 +80,8 @@ void solo_encourage(void)
 	if (atomic_flag_test_and_set(&solo->lock))
 		return;
 	solo->credit = INT32_MAX;
-	solo->pause = 0;
-	solo->paused = 1;
+	solo->backoff = (struct backoff){ 0 };
+	solo->has_counted = true;
 	solo->countdown = 0;
 	atomic_flag_clear(&solo->lock);
 }

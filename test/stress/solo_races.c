@@ -160,7 +160,7 @@ static void take_address_from_rival(void)
 }
 
 __typeof__(switches_read) __real_switches_read, __wrap_switches_read;
-__typeof__(thread_nap) __real_thread_nap, __wrap_thread_nap;
+__typeof__(wait_pause) __real_wait_pause, __wrap_wait_pause;
 
 /* The nap lets the rival leave its CPU, so that the rings show this thread alone. */
 bool __wrap_switches_read(struct switches *switches, struct switches_state *state,
@@ -175,10 +175,9 @@ bool __wrap_switches_read(struct switches *switches, struct switches_state *stat
 }
 
 /* The fence would wait in vain for the reader, and for most of the round's time. */
-void __wrap_thread_nap(void)
+bool __wrap_wait_pause(struct wait *wait)
 {
-	if (!is_racing)
-		__real_thread_nap();
+	return (!is_racing || wait->spins) && __real_wait_pause(wait);
 }
 
 static void prepare_check(void)

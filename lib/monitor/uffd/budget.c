@@ -12,14 +12,11 @@ enum {
 	HOLE = 2 * BOUNDARY, /* the program may fill it */
 };
 
-/* Beyond the free part, each step doubles the uses that a range needs. The ceiling is final. */
 enum {
-	FREE_PART = 256 * BOUNDARY,
-	STEP = 64 * BOUNDARY,
-	CEILING = 896 * BOUNDARY,
+	FREE_PART = BOUNDARIES_FREE * BOUNDARY,
+	STEP = BOUNDARIES_PER_STEP * BOUNDARY,
+	CEILING = BOUNDARIES_MAX * BOUNDARY,
 };
-
-#define REFUSALS_PER_RECOUNT_MAX 4096
 
 static uint64_t total(const struct mapping_budget *budget)
 {
@@ -35,9 +32,10 @@ bool budget_allows(const struct mapping_budget *budget, uint32_t uses)
 
 bool budget_note_refusal(struct mapping_budget *budget)
 {
-	budget->refusals++;
-	return budget->untracked &&
-	       (powerof2(budget->refusals) || budget->refusals % REFUSALS_PER_RECOUNT_MAX == 0);
+	if (!backoff_is_due(&budget->recounts))
+		return false;
+	backoff_fail(&budget->recounts, RECOUNT_BACKOFF);
+	return budget->untracked;
 }
 
 struct count {
@@ -79,7 +77,7 @@ void budget_recount(struct mapping_budget *budget, pthread_mutex_t *lock)
 	charge = (count.boundaries - MIN(count.boundaries, budget->baseline)) * BOUNDARY;
 	charge = MIN(charge - MIN(charge, budget->registered.cost), budget->ever_untracked);
 	if (!err && charge + STEP / 2 < budget->untracked)
-		budget->refusals = 0;
+		budget->recounts = (struct backoff){ 0 };
 	if (!err)
 		budget->untracked = charge;
 	pthread_mutex_unlock(lock);
@@ -139,5 +137,5 @@ void budget_note_all_unregistered(struct mapping_budget *budget)
 	add_untracked(budget, budget->registered.cost);
 	budget->after_last_add = budget->untracked;
 	mapping_cache_clear(&budget->registered);
-	budget->refusals = 0;
+	budget->recounts = (struct backoff){ 0 };
 }

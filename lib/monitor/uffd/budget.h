@@ -14,6 +14,7 @@
 #include <pthread.h>
 
 #include "monitor/mapping_cache.h"
+#include "util/tunables.h"
 
 /* Guarded by reader->lock. */
 struct mapping_budget {
@@ -22,7 +23,7 @@ struct mapping_budget {
 	uint64_t ever_untracked; /* the most that a count may blame on us */
 	uint64_t baseline; /* one more than the boundaries before the first registration, or 0 */
 	uint64_t after_last_add; /* the total, when the last registration was charged */
-	uint64_t refusals;
+	struct backoff recounts; /* in refusals */
 };
 
 /* Whether a range that has been asked for so often is worth registering one more mapping. */

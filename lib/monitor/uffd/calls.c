@@ -13,9 +13,6 @@
 	(UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMAP | UFFD_FEATURE_EVENT_REMOVE | \
 	 UFFD_FEATURE_PAGEFAULT_FLAG_WP)
 
-/* Another thread can move a mapping behind a sweep, but hardly behind several. */
-#define SWEEPS 4
-
 static struct uffdio_range uffd_range(struct range range)
 {
 	return (struct uffdio_range){ .start = range.start, .len = range_length(range) };
@@ -81,7 +78,7 @@ void uffd_unregister_all(int fd)
 {
 	struct sweep sweep = { .fd = fd, .found_any = true };
 
-	for (int i = 0; i < SWEEPS && sweep.found_any; i++) {
+	for (int i = 0; i < UFFD_SWEEPS && sweep.found_any; i++) {
 		sweep.found_any = false;
 		maps_text_read_smaps(unregister_if_ours, &sweep);
 	}

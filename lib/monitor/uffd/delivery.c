@@ -2,10 +2,8 @@
 /* Copyright the pindown authors */
 
 #include "monitor/uffd/delivery.h"
-#include "os/thread.h"
-
-/* About as long as a delivery takes when it has a CPU of its own. */
-#define SPINS 2000
+#include "os/wait.h"
+#include "util/tunables.h"
 
 void delivery_begin(struct delivery *delivery)
 {
@@ -25,7 +23,8 @@ void delivery_wait(struct delivery *delivery)
 
 	if (!(sequence & 1))
 		return;
-	for (int i = 0; i < SPINS; i++)
+	/* Only a sleeper costs the reader a system call. */
+	for (int i = 0; i < DELIVERY_SPINS; i++)
 		if (atomic_load(&delivery->sequence) != sequence)
 			return;
 	atomic_fetch_add(&delivery->sleepers, 1);

@@ -3,23 +3,12 @@
 
 #include "monitor/uffd/fence.h"
 #include "os/page.h"
-#include "os/thread.h"
-
-/* The answer turns once the unmapping thread has run again: within these, if it has a CPU. */
-#define SPINS 64
-
-/* Otherwise it may need ours. A nap takes about as long as registering this many bytes. */
-#define BYTES_PER_NAP (512 << 10)
-#define NAPS_MIN 3
-#define NAPS_MAX 16
-
-#define HINT_BITS 12
 
 /*
  * Where the mapping at an address last ended, by the address's hash. The kernel confirms each
  * piece, so a wrong hint costs only time.
  */
-static _Atomic uintptr_t mapping_ends[1 << HINT_BITS];
+static _Atomic uintptr_t mapping_ends[1 << FENCE_HINT_BITS];
 
 /* Shortens pages that are not in one registered mapping to those that are in the first, if any. */
 static int find_first_piece(int fd, struct range *pages)
@@ -46,7 +35,8 @@ int fence_ask_piecewise(int fd, struct range pages)
 	int err = 0;
 
 	while (!err && pages.start < pages.end) {
-		_Atomic uintptr_t *hint = &mapping_ends[hash_page(pages.start) >> (64 - HINT_BITS)];
+		_Atomic uintptr_t *hint =
+			&mapping_ends[hash_page(pages.start) >> (64 - FENCE_HINT_BITS)];
 		uintptr_t end = atomic_load_explicit(hint, memory_order_relaxed);
 		struct range piece = { pages.start,
 				       end > pages.start ? MIN(end, pages.end) : pages.end };
@@ -59,24 +49,28 @@ int fence_ask_piecewise(int fd, struct range pages)
 	return err;
 }
 
-bool fence_pause(const struct fence *fence, unsigned int busy_answers, size_t length)
+struct wait fence_wait_for(size_t length)
 {
-	if (busy_answers >= SPINS + MIN(NAPS_MIN + length / BYTES_PER_NAP, NAPS_MAX))
-		return false;
+	return (struct wait){ .spins = FENCE_SPINS,
+			      .limit_ns = MIN(FENCE_WAIT_NS + length / FENCE_BYTES_PER_NS,
+					      FENCE_WAIT_MAX_NS) };
+}
+
+bool fence_pause(const struct fence *fence, struct wait *wait)
+{
 	delivery_wait(fence->delivery);
-	if (busy_answers >= SPINS)
-		thread_nap();
-	return true;
+	return wait_pause(wait);
 }
 
 int fence_pass(const struct fence *fence, struct range pages)
 {
 	bool has_read_rings = !solo_count_down(fence->solo) && solo_begin(fence->solo);
+	struct wait wait = fence_wait_for(range_length(pages));
 	int err = fence_ask_piecewise(fence->fd, pages);
 
 	if (has_read_rings)
 		solo_end(fence->solo, !err);
-	for (unsigned int i = 0; err == -EAGAIN && fence_pause(fence, i, range_length(pages)); i++)
+	while (err == -EAGAIN && fence_pause(fence, &wait))
 		err = fence_ask_piecewise(fence->fd, pages);
 	delivery_wait(fence->delivery);
 	return err;

@@ -17,6 +17,7 @@
 #include "monitor/uffd/solo.h"
 #include "os/compat.h"
 #include "os/ioctl.h"
+#include "os/wait.h"
 
 /* Fixed at open. */
 struct fence {
@@ -73,10 +74,10 @@ static ALWAYS_INLINE bool fence_pass_at_once(const struct fence *fence, struct r
  */
 int fence_pass(const struct fence *fence, struct range pages);
 
-/*
- * Pauses after the kernel's n-th busy answer, from 0. False once registering so many bytes would be
- * quicker than waiting.
- */
-bool fence_pause(const struct fence *fence, unsigned int busy_answers, size_t length);
+/* How long to wait for a busy kernel before registering so many bytes would be quicker. */
+struct wait fence_wait_for(size_t length);
+
+/* Follows a busy answer. False once the wait is over. */
+bool fence_pause(const struct fence *fence, struct wait *wait);
 
 #endif

@@ -32,15 +32,14 @@ static int ask_registered(struct monitor *monitor, const struct mapping *mapping
 			  struct range wanted)
 {
 	struct range part = range_common(wanted, mapping->range);
-	unsigned int busy_answers = 0;
+	struct wait wait = fence_wait_for(range_length(wanted));
 	int err;
 
 	if (mapping->kind == MAPPING_SHARED || mapping->page_size > page_size())
 		part.end = part.start + page_size_native();
 	do
 		err = fence_ask(monitor->fence.fd, part);
-	while (err == -EAGAIN &&
-	       fence_pause(&monitor->fence, busy_answers++, range_length(wanted)));
+	while (err == -EAGAIN && fence_pause(&monitor->fence, &wait));
 	if (err == -EBADF)
 		monitor_break(monitor);
 	return err;
@@ -93,12 +92,12 @@ static void forget(struct reader *reader, struct range range)
 /* Once the range is registered again, the fence could no longer tell which watches are old. */
 static int fire_outlived_watches(struct monitor *monitor, struct range range, size_t length)
 {
-	unsigned int busy_answers = 0;
+	struct wait wait = fence_wait_for(length);
 	int err;
 
 	do
 		err = uffd_recheck(reader_of(monitor), range);
-	while (err == -EAGAIN && fence_pause(&monitor->fence, busy_answers++, length));
+	while (err == -EAGAIN && fence_pause(&monitor->fence, &wait));
 	return err;
 }
 

@@ -11,12 +11,6 @@
 
 #define EVENTS_PER_READ 16
 
-/* Longer than a running thread holds a lock that the reader needs. */
-#define LOCK_SPINS 500
-
-/* How long the reader waits at its end for an unmap that has yet to send its event. */
-#define LAST_EVENT_NAPS 10000
-
 struct batch {
 	struct uffd_msg events[6 * EVENTS_PER_READ];
 	size_t count;
@@ -45,12 +39,11 @@ static void collect(struct reader *reader, struct batch *batch)
  */
 static void lock_while_collecting(struct reader *reader, pthread_mutex_t *lock, struct batch *batch)
 {
-	for (int attempt = 0; pthread_mutex_trylock(lock); attempt++) {
-		if (attempt < LOCK_SPINS)
-			continue;
-		thread_nap();
-		collect(reader, batch);
-	}
+	struct wait wait = { .spins = READER_LOCK_SPINS };
+
+	while (pthread_mutex_trylock(lock) && wait_pause(&wait))
+		if (wait.naps)
+			collect(reader, batch);
 }
 
 static struct range changed_range(const struct uffd_msg *event)
@@ -205,14 +198,14 @@ static void serve_request(struct reader *reader)
 static void shut_down(struct reader *reader)
 {
 	struct range any_page = range_at(reader, page_size_native());
-	struct uffd_msg event;
+	struct wait for_solo = { 0 }, for_events = { .limit_ns = READER_LAST_EVENT_NS };
+	struct uffd_msg events[EVENTS_PER_READ];
 
 	deliver(reader, true);
-	for (int i = 0; !solo_shut_down(&reader->solo) ||
-			(i < LAST_EVENT_NAPS && fence_ask(reader->own_uffd, any_page) == -EAGAIN);
-	     i++)
-		if (file_read(reader->own_uffd, &event, sizeof(event)) < 0)
-			thread_nap();
+	while (!solo_shut_down(&reader->solo) && wait_pause(&for_solo))
+		file_read(reader->own_uffd, events, sizeof(events));
+	while (fence_ask(reader->own_uffd, any_page) == -EAGAIN && wait_pause(&for_events))
+		file_read(reader->own_uffd, events, sizeof(events));
 	file_close(reader->own_uffd);
 	file_close(reader->own_socket);
 }

@@ -3,18 +3,6 @@
 
 #include "monitor/uffd/solo.h"
 
-/* Attaching takes milliseconds, so a busy program has paid about 1,000 fences by the end of it. */
-#define COUNTDOWN 250
-
-/* Each start that does not pay makes the pause before the next four times as long, up to this. */
-#define PAUSE_MAX 4096
-
-/* In fences. The ceiling lets a long good run pay for only so much of a bad one. */
-#define CREDIT_AT_START 2000
-#define CREDIT_MAX 100000
-#define COST_OF_RECORD 2
-#define COST_OF_READING 1
-
 static bool try_lock(struct solo *solo)
 {
 	return !atomic_flag_test_and_set_explicit(&solo->lock, memory_order_acquire);
@@ -35,9 +23,11 @@ static void show_rings(struct solo *solo, unsigned int count)
 
 static void back_off(struct solo *solo, bool has_paid)
 {
-	solo->pause = has_paid ? 0 : MIN(4 * solo->pause + 15, PAUSE_MAX);
-	solo->paused = 0;
-	solo->countdown = COUNTDOWN;
+	if (has_paid)
+		solo->backoff = (struct backoff){ 0 };
+	else
+		backoff_fail(&solo->backoff, SOLO_BACKOFF);
+	solo->countdown = SOLO_COUNTDOWN;
 }
 
 static void start(struct solo *solo)
@@ -50,7 +40,7 @@ static void start(struct solo *solo)
 	}
 	solo->state = SOLO_ON;
 	solo->unchecked = (struct new_mappings){ 1, { RANGE_ALL } };
-	solo->credit = CREDIT_AT_START;
+	solo->credit = SOLO_CREDIT_AT_START;
 	solo->spared_before = solo->spared;
 	show_rings(solo, solo->switches.count);
 	solo->countdown = 0;
@@ -68,7 +58,7 @@ static void give_up(struct solo *solo)
 {
 	show_rings(solo, 0);
 	solo->state = SOLO_STOPPING;
-	back_off(solo, solo->credit > CREDIT_AT_START);
+	back_off(solo, solo->credit > SOLO_CREDIT_AT_START);
 }
 
 /* Reads the rings and brings the credit up to date. False if they are to be detached. */
@@ -79,8 +69,8 @@ static bool review(struct solo *solo)
 	uint64_t spared = solo->spared;
 
 	solo->credit += (int64_t)(spared - solo->spared_before) -
-			(int64_t)state.records * COST_OF_RECORD - COST_OF_READING;
-	solo->credit = MIN(solo->credit, CREDIT_MAX);
+			(int64_t)state.records * SOLO_COST_OF_RECORD - SOLO_COST_OF_READING;
+	solo->credit = MIN(solo->credit, SOLO_CREDIT_MAX);
 	solo->spared_before = spared;
 	/* A caller that has no ring was made by a fork, so here the running thread is the caller.
 	 */
@@ -116,11 +106,13 @@ bool solo_begin(struct solo *solo)
 	if (solo->state == SOLO_ON && review(solo))
 		return true;
 
-	/* The very first fence comes here too, so a start takes one call more than the pause. */
-	if (solo->state == SOLO_OFF && wake_helper && solo->paused++ > solo->pause)
+	/* The very first fence comes here too, before any countdown. */
+	if (solo->state == SOLO_OFF && wake_helper && solo->has_counted &&
+	    backoff_is_due(&solo->backoff))
 		solo->state = SOLO_STARTING;
+	solo->has_counted = true;
 	needs_helper = solo->state != SOLO_OFF;
-	solo->countdown = COUNTDOWN;
+	solo->countdown = SOLO_COUNTDOWN;
 	unlock(solo);
 	if (needs_helper)
 		wake_helper();
@@ -154,7 +146,8 @@ bool solo_shut_down(struct solo *solo)
 		stop(solo);
 	solo->state = SOLO_OFF;
 	solo->obstacle = NULL;
-	solo->pause = solo->paused = 0;
+	solo->backoff = (struct backoff){ 0 };
+	solo->has_counted = false;
 	solo->countdown = 0;
 	unlock(solo);
 	return true;

@@ -47,8 +47,8 @@ struct solo {
 	struct new_mappings unchecked;
 	uint64_t spared_before; /* as much of spared as is in the credit */
 	int64_t credit; /* what the rings have saved less what they have cost, in fences */
-	unsigned int pause; /* countdowns to let pass before the next start */
-	unsigned int paused;
+	struct backoff backoff; /* in countdowns, before the next start */
+	bool has_counted;
 };
 
 #define SOLO_VALID 1 /* a sum is a multiple of 8 */

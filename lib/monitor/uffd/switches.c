@@ -24,12 +24,6 @@
 /* The kernel writes a record before it moves the head, so the end of a full ring may be gone. */
 #define RING_MARGIN 512
 
-/*
- * The rings come out of the user's perf allowance. A profiler takes all of that, and what we have
- * taken then counts against its lock limit. All the ranks of a node may use this part of the limit.
- */
-#define LOCK_LIMIT_DIVISOR 8
-
 /* Where a PERF_RECORD_MMAP has its address and its length. */
 enum { MMAP_ADDR = 16, MMAP_LENGTH = 24 };
 
@@ -254,7 +248,7 @@ const char *switches_attach(struct switches *switches)
 	/* A filter may kill the process for a call that it does not know. */
 	if (prctl(PR_GET_SECCOMP))
 		return "a seccomp filter is in force: run without one";
-	if (budget_lock_limit() / LOCK_LIMIT_DIVISOR / switches->local_ranks <
+	if (budget_lock_limit() / SOLO_LOCK_LIMIT_DIVISOR / switches->local_ranks <
 	    SWITCH_RINGS_MAX * switches->ring_size)
 		return "the lock limit is too small to share with a profiler: raise it with 'ulimit -l'";
 	err = switches->is_unusable ? -ENOMEM : attach_all(switches);

@@ -10,10 +10,7 @@
 
 #include <linux/perf_event.h>
 
-#include "util/base.h"
-
-/* The heads of more rings would take about as long to read as a system call. */
-#define SWITCH_RINGS_MAX 16
+#include "util/tunables.h"
 
 /* The owner locks it, but anyone may call switches_sum(). */
 struct switches {

@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+/*
+ * The numbers that trade one cost against another, each with its reason. No promise depends on any
+ * of them. What users may set is in options/table.c.
+ */
+#ifndef PINDOWN_UTIL_TUNABLES_H
+#define PINDOWN_UTIL_TUNABLES_H
+
+#include "util/backoff.h"
+
+#define MICROSECONDS(count) (UINT64_C(1000) * (count))
+#define MILLISECONDS(count) (UINT64_C(1000000) * (count))
+#define BACKOFF_RULE(first, step, last) ((struct backoff_rule){ first, step, last })
+
+/* Waits and threads */
+
+/* The kernel adds its timer slack, by default as much again. */
+#define WAIT_NAP_NS MICROSECONDS(50)
+
+/* On a crowded CPU a short limit can pass within one nap, before the awaited thread has run. */
+#define WAIT_NAPS_MIN 3
+
+/* Enough for the library's own code, and for ThreadSanitizer. */
+#define THREAD_STACK_SMALL (192 << 10)
+
+/* Mappings, before Linux 6.11 */
+
+/* Reading this many lines of /proc/self/maps costs about as much as a probe. */
+#define MAPS_FEW_LINES 64
+
+/* The reader */
+
+/* About as long as a delivery takes when it has a CPU of its own. */
+#define DELIVERY_SPINS 2000
+
+/* Longer than a running thread holds a lock that the reader needs. */
+#define READER_LOCK_SPINS 500
+
+/* How long the reader waits at its end for an unmap that has yet to send its event. */
+#define READER_LAST_EVENT_NS MILLISECONDS(1000)
+
+/* Another thread can move a mapping behind a sweep that unregisters, but hardly behind several. */
+#define UFFD_SWEEPS 4
+
+/* The fence */
+
+/* A busy answer turns once the unmapping thread has run again: within these, if it has a CPU. */
+#define FENCE_SPINS 64
+
+/* Otherwise it may need ours. We wait about as long as registering the buffer would take. */
+#define FENCE_WAIT_NS MICROSECONDS(300)
+#define FENCE_BYTES_PER_NS 5
+#define FENCE_WAIT_MAX_NS MICROSECONDS(1600)
+
+/* 2^n places remember where a mapping ends: enough for the split buffers of a large job. */
+#define FENCE_HINT_BITS 12
+
+/* The solo check */
+
+/* The heads of more rings would take about as long to read as a system call. */
+#define SWITCH_RINGS_MAX 16
+
+/* Attaching takes milliseconds, so a busy program has paid about 1,000 fences by the end of it. */
+#define SOLO_COUNTDOWN 250
+
+/* In countdowns. Each start that does not pay makes the next pause four times as long. */
+#define SOLO_BACKOFF BACKOFF_RULE(4, 2, 12)
+
+/* In fences. The ceiling lets a long good run pay for only so much of a bad one. */
+#define SOLO_CREDIT_AT_START 2000
+#define SOLO_CREDIT_MAX 100000
+#define SOLO_COST_OF_RECORD 2
+#define SOLO_COST_OF_READING 1
+
+/*
+ * The rings come out of the user's perf allowance. A profiler takes all of that, and what we have
+ * taken then counts against its lock limit. All the ranks of a node may use this part of the limit.
+ */
+#define SOLO_LOCK_LIMIT_DIVISOR 8
+
+/* The mappings that uffd adds, in boundaries between registered and other memory */
+
+/* So many are free. Beyond them, each step doubles the uses that a range needs, up to the last. */
+#define BOUNDARIES_FREE 256
+#define BOUNDARIES_PER_STEP 64
+#define BOUNDARIES_MAX 896
+
+/* In refusals. A recount reads all of /proc/self/maps. */
+#define RECOUNT_BACKOFF BACKOFF_RULE(1, 1, 12)
+
+#endif
