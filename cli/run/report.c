@@ -86,29 +86,37 @@ static bool check_file(const char *path)
 	return S_ISREG(file.st_mode);
 }
 
-static bool meet_in(const char *directory)
+/* The first that can be written, from the likeliest to be shared by all nodes to the least. */
+static void choose_meeting_place(const char *beside_report)
 {
+	const char *directories[] = { beside_report, ".", getenv("TMPDIR") };
 	char path[PATH_MAX];
+	const char *chosen = "/tmp";
 
-	if (!realpath(directory, path) || access(path, W_OK | X_OK))
-		return false;
-	export(JOB_GATHER_VARIABLE, "%s/.pindown-%016" PRIx64, path, job_key());
-	return true;
+	for (size_t i = 0; i < sizeof(directories) / sizeof(directories[0]); i++) {
+		struct stat directory;
+
+		if (directories[i] && realpath(directories[i], path) && !stat(path, &directory) &&
+		    S_ISDIR(directory.st_mode) && !access(path, W_OK | X_OK)) {
+			chosen = path;
+			break;
+		}
+	}
+	export(JOB_GATHER_VARIABLE, "%s/.pindown-%016" PRIx64, chosen, job_key());
 }
 
 void report_prepare(const char *path, bool wants_table)
 {
 	char absolute[PATH_MAX];
 	bool is_file = path && check_file(path);
-	/* The program may change its directory. /dev/stdout may lead to a pipe, which has no path.
-	 */
+	/* The program may change its directory. A pipe behind /dev/stdout has no path. */
 	bool has_path = path && realpath(path, absolute);
 
 	if (path)
 		export(JOB_REPORT_VARIABLE, "%s", has_path ? absolute : path);
 	if (wants_table)
 		export(JOB_TABLE_VARIABLE, "1");
-	if (job_size() > 1 && !(is_file && has_path && meet_in(dirname(absolute))) && !meet_in("."))
-		meet_in("/tmp");
+	if (job_size() > 1)
+		choose_meeting_place(is_file && has_path ? dirname(absolute) : NULL);
 	preload("libpindown-report.so", PRELOAD_LAST);
 }

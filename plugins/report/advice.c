@@ -12,8 +12,6 @@
 #define QUEUE_MARGIN 2
 #define DEEPEST_QUEUE (16 << 20)
 
-#define WORST(total, field) ((total)->worst[FIGURE(field)])
-
 /* The most that any cache needs; 0 where the default will do. */
 struct needs {
 	uint64_t queue_depth, max_regions;
@@ -56,32 +54,32 @@ static bool limit_hurts(const struct pindown_stats *stats)
 
 static void advise_on_queue(const struct total *total, struct needs *needs)
 {
-	uint64_t depth = WORST(total, stats.suggested_queue_depth);
+	uint64_t depth = total->worst.stats.suggested_queue_depth;
 
-	if (figures_are_estimates(&total->sum.figures) && depth < DEEPEST_QUEUE)
+	if (total_is_estimate(total) && depth < DEEPEST_QUEUE)
 		depth *= QUEUE_MARGIN;
 	raise_to(&needs->queue_depth, depth, DEFAULT_OF(queue_depth));
 }
 
 static void note_memory(const struct total *total, struct needs *needs, struct advice *advice)
 {
-	const struct figures *sum = &total->sum.figures;
-	uint64_t bytes = power_of_two(WORST(total, stats.peak_bytes));
+	const struct figures *sum = &total->sum;
+	uint64_t bytes = power_of_two(total->worst.stats.peak_bytes);
 
 	if (limit_hurts(&sum->stats)) {
 		note(advice,
 		     "%s: at least %" PRIu64 " registrations were repeated for lack of room",
-		     total->sum.name, sum->stats.limit_misses);
+		     total->name, sum->stats.limit_misses);
 		raise_to(&bytes, sum->stats.suggested_max_bytes, 0);
 		raise_to(&needs->max_regions, sum->stats.suggested_max_regions,
 			 DEFAULT_OF(max_regions));
 	}
 	/* The most regions at once are not counted, so a raised limit stays. */
 	raise_to(&needs->max_regions, sum->max_regions, DEFAULT_OF(max_regions));
-	if (total->sum.kind == SOURCE_PROFILE)
+	if (total->kind == SOURCE_PROFILE)
 		note(advice,
 		     "%s: a rank keeps up to %s pinned, so its nodes need a lock limit of %s or more",
-		     total->sum.name, figure_as_text(bytes).text, figure_as_text(2 * bytes).text);
+		     total->name, figure_as_text(bytes).text, figure_as_text(2 * bytes).text);
 
 	raise_to(&needs->largest_bytes, bytes, 0);
 	needs->all_bytes += bytes;
@@ -96,8 +94,8 @@ static uint64_t advise_on_memory(const struct needs *needs, struct advice *advic
 
 	if (!needs->wanting)
 		return 0;
-	by_default = WORST(needs->wanting, default_max_bytes);
-	lock_limit = WORST(needs->wanting, lock_limit);
+	by_default = needs->wanting->worst.default_max_bytes;
+	lock_limit = needs->wanting->worst.lock_limit;
 	if (needs->all_bytes <= by_default)
 		return 0;
 	/* A default above half the limit shows a process that is exempt from it. */
@@ -111,10 +109,10 @@ static uint64_t advise_on_memory(const struct needs *needs, struct advice *advic
 /* False, with a note, if no setting would make this cache useful. */
 static bool can_pay(const struct total *total, struct advice *advice)
 {
-	const struct figures *sum = &total->sum.figures;
+	const struct figures *sum = &total->sum;
 	const struct pindown_stats *stats = &sum->stats;
-	const char *name = total->sum.name;
-	bool is_profile = total->sum.kind == SOURCE_PROFILE;
+	const char *name = total->name;
+	bool is_profile = total->kind == SOURCE_PROFILE;
 
 	if (sum->unmonitored)
 		note(advice,
@@ -172,14 +170,14 @@ void advise(const struct job *job, struct advice *advice)
 		     "only %ld of %ld ranks are counted; the others failed, ran without these flags, or share no directory with these",
 		     job->ranks_reported, job->ranks);
 	for (const struct total *total = job->totals; total < job->totals + job->count; total++) {
-		if (figures_are_estimates(&total->sum.figures))
+		if (total_is_estimate(total))
 			note(advice,
 			     "%s: these figures are estimates: each MPI cuts up collectives, one-sided calls and datatypes with gaps in its own way",
-			     total->sum.name);
-		is_used |= total->sum.kind == SOURCE_PROFILE || total->sum.figures.stats.misses;
+			     total->name);
+		is_used |= total->kind == SOURCE_PROFILE || total->sum.stats.misses;
 		advise_on_queue(total, &needs);
 		/* A watcher pins nothing: the stack's own limits apply. */
-		if (can_pay(total, advice) && total->sum.kind != SOURCE_WATCHER)
+		if (can_pay(total, advice) && total->kind != SOURCE_WATCHER)
 			note_memory(total, &needs, advice);
 	}
 	if (!is_used)

@@ -1,11 +1,26 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
-/* The report as JSON. Its keys are an interface. */
+/* The report as JSON, in the file that --report names. Its keys are an interface. */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
+#include "job.h"
 #include "json.h"
 #include "report.h"
+
+#define NAMED(field) [FIGURE(field)] = #field
+
+static const char *const names[FIGURE_COUNT] = {
+	NAMED(stale_hits),     NAMED(unmonitored),	 NAMED(max_bytes),
+	NAMED(max_regions),    NAMED(default_max_bytes), NAMED(lock_limit),
+	NAMED(collective),     NAMED(one_sided),	 NAMED(with_gaps),
+	NAMED(skipped_small),  NAMED(skipped_sparse),	 NAMED(skipped_no_peer),
+	NAMED(skipped_errors), NAMED(registered_bytes),
+};
 
 static const char *const kinds[] = {
 	[SOURCE_CACHE] = "cache", [SOURCE_WATCHER] = "watcher", [SOURCE_PROFILE] = "profile"
@@ -14,21 +29,21 @@ static const char *const kinds[] = {
 static void write_total(struct json *json, const struct total *total)
 {
 	json_open(json, NULL, '{');
-	json_string(json, "name", total->sum.name);
-	json_string(json, "kind", kinds[total->sum.kind]);
+	json_string(json, "name", total->name);
+	json_string(json, "kind", kinds[total->kind]);
 	json_number(json, "ranks", total->ranks);
 	json_open(json, "monitors", '[');
 	for (size_t i = 0; i < ARRAY_SIZE(total->monitors) && *total->monitors[i]; i++)
 		json_string(json, NULL, total->monitors[i]);
 	json_close(json, ']');
-	json_bool(json, "estimate", figures_are_estimates(&total->sum.figures));
+	json_bool(json, "estimate", total_is_estimate(total));
 
 	json_open(json, "figures", '{');
 	for (size_t i = 0; i < FIGURE_COUNT; i++) {
-		json_open(json, figure_name(i), '{');
+		json_open(json, names[i] ?: pindown_stat_at(i)->name, '{');
 		if (figure_adds_up(i))
-			json_number(json, "total", figure_of(&total->sum.figures, i));
-		json_number(json, "worst", total->worst[i]);
+			json_number(json, "total", FIGURE_AT(&total->sum, i));
+		json_number(json, "worst", FIGURE_AT(&total->worst, i));
 		json_number(json, "worst_rank", total->worst_rank[i]);
 		json_close(json, '}');
 	}
@@ -54,7 +69,7 @@ static void write_advice(struct json *json, const struct advice *advice)
 	json_close(json, '}');
 }
 
-void document_write(FILE *file, const struct job *job, const struct advice *advice)
+static void write_document(FILE *file, const struct job *job, const struct advice *advice)
 {
 	struct json json = { .file = file };
 
@@ -70,4 +85,68 @@ void document_write(FILE *file, const struct job *job, const struct advice *advi
 	json_close(&json, ']');
 	write_advice(&json, advice);
 	json_close(&json, '}');
+}
+
+/* The file when the program started. Many programs close their output before they exit. */
+static struct stat at_start;
+static bool was_output;
+
+static bool is_behind(const struct stat *file, int fd)
+{
+	struct stat opened;
+
+	return !fstat(fd, &opened) && file->st_dev == opened.st_dev &&
+	       file->st_ino == opened.st_ino;
+}
+
+/* The program's own stream to that file, or NULL. */
+static FILE *stream_to(const struct stat *file)
+{
+	if (is_behind(file, STDOUT_FILENO))
+		return stdout;
+	return is_behind(file, STDERR_FILENO) ? stderr : NULL;
+}
+
+__attribute__((constructor)) static void note_start(void)
+{
+	const char *path = getenv(JOB_REPORT_VARIABLE);
+
+	was_output = path && !stat(path, &at_start) && stream_to(&at_start);
+}
+
+/* Ranks that gave up waiting for these have written it. Half of the job cannot be outnumbered. */
+static bool may_hold_more_ranks(const struct stat *file, const struct job *job)
+{
+	return !was_output && S_ISREG(file->st_mode) && file->st_size &&
+	       (file->st_mtim.tv_sec != at_start.st_mtim.tv_sec ||
+		file->st_mtim.tv_nsec != at_start.st_mtim.tv_nsec) &&
+	       2 * job->ranks_reported < job->ranks;
+}
+
+/* A pipe that nobody reads is an error, and no reason to wait. */
+static FILE *open_at_once(const char *path)
+{
+	int flags = O_WRONLY | O_CREAT | O_NONBLOCK | O_CLOEXEC | (was_output ? 0 : O_TRUNC);
+	int fd = open(path, flags, 0666);
+
+	return fd < 0 || fcntl(fd, F_SETFL, O_APPEND) ? NULL : fdopen(fd, "a");
+}
+
+bool document_save(const char *path, const struct job *job, const struct advice *advice)
+{
+	FILE *stream = NULL, *file;
+	struct stat status;
+	bool has_failed;
+
+	if (!stat(path, &status)) {
+		stream = stream_to(&status);
+		if (!stream && may_hold_more_ranks(&status, job))
+			return true;
+	}
+	file = stream ?: open_at_once(path);
+	if (!file)
+		return false;
+	write_document(file, job, advice);
+	has_failed = ferror(file);
+	return !(stream ? fflush(file) : fclose(file)) && !has_failed;
 }

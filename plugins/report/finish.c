@@ -20,21 +20,6 @@ static atomic_bool is_done;
 PINDOWN_EXPORT int MPI_Finalize(void);
 PINDOWN_EXPORT int PMPI_Finalize(void);
 
-/* In one piece, so that no other rank's output comes between its lines. */
-static void print_table(const struct job *job, const struct advice *advice)
-{
-	char *text = NULL;
-	size_t length;
-	FILE *memory = open_memstream(&text, &length);
-
-	if (!memory)
-		return;
-	table_write(memory, job, advice);
-	if (!fclose(memory))
-		fputs(text, stderr);
-	free(text);
-}
-
 static void *make_record(void *record)
 {
 	rank_make_record(record);
@@ -43,7 +28,7 @@ static void *make_record(void *record)
 
 /* A signal handler may call exit() while its thread holds a cache's lock, which we would wait for.
  */
-static bool make_record_in_time(struct record *record)
+static bool make_record_in_time(struct job *record)
 {
 	struct timespec deadline = { .tv_sec = time(NULL) + LOCK_WAIT_SECONDS };
 	pthread_t thread;
@@ -54,7 +39,6 @@ static bool make_record_in_time(struct record *record)
 
 static void report(bool is_exiting)
 {
-	static struct record record;
 	static struct advice advice;
 	static struct job job;
 	const char *path = getenv(JOB_REPORT_VARIABLE);
@@ -63,22 +47,20 @@ static void report(bool is_exiting)
 	if (rank_is_forked() || atomic_exchange(&is_done, true))
 		return;
 	if (!is_exiting)
-		rank_make_record(&record);
-	else if (!make_record_in_time(&record))
+		rank_make_record(&job);
+	else if (!make_record_in_time(&job))
 		return;
-	job.ranks = job_size();
-	job_add_record(&job, &record);
-	if (!gather(&job, &record))
+	if (!gather(&job))
 		return;
 
 	advise(&job, &advice);
-	if (path && !file_save(path, &job, &advice)) {
+	if (path && !document_save(path, &job, &advice)) {
 		job_say("cannot write the report to %s: %s", path, strerror(errno));
 		wants_table = true;
 	}
 	/* A job that opened no cache is told so by its route. */
 	if (wants_table && job.count)
-		print_table(&job, &advice);
+		table_print(&job, &advice);
 }
 
 static int finalize(const char *name)

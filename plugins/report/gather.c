@@ -2,13 +2,17 @@
 /* Copyright the pindown authors */
 
 /*
- * The ranks meet in a directory. Whoever makes it gathers; the others leave their records there and
- * go on. MPI cannot do this: a collective waits for ever for a rank that runs without us, and a
- * message might match one of the program's receives.
+ * The ranks pass their sum on through the file system. MPI cannot do this: a collective waits for
+ * ever for a rank that runs without us, and a message might match one of the program's receives.
+ *
+ * The meeting place is a name that holds at most one directory, with one sum in it. Every rank does
+ * the same: it puts its sum there, or if the place is full, takes that sum, adds it to its own and
+ * tries again. Both moves are one rename(), so each rank's figures are in exactly one sum. A rank
+ * reports if its sum is whole, or if nobody has come for it.
  */
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -17,149 +21,128 @@
 #include "job.h"
 #include "report.h"
 
-/* Ranks leave MPI_Finalize together. After this long without a record, the rest are missing. */
-#define PATIENCE_MS 5000
-#define POLL_MS 20
+/* Ranks leave MPI_Finalize together. If none comes for this long, the rest are missing. */
+#define PATIENCE_SECONDS 5
+#define POLLS_PER_SECOND 50
+#define POLLS (PATIENCE_SECONDS * POLLS_PER_SECOND)
 
-#define ATTEMPTS 3
+#define SUM "sum"
 
-/*
- * The gatherer keeps this file fresh. If it was killed, a later job of the same name takes over.
- * Ages are told by two files' times, which come from one clock.
- */
-#define LEASE ".gatherer"
-#define LEASE_SECONDS (2 * PATIENCE_MS / 1000)
+struct meeting {
+	const char *place;
+	char own[PATH_MAX]; /* the name of a directory while this process has it */
+	time_t now; /* by the file system's clock, as the nodes' clocks may differ */
+};
 
-/* 0 if it cannot be told. */
-static time_t time_of(int directory, const char *name)
+static ssize_t size_in_use(const struct job *job)
+{
+	return (ssize_t)(offsetof(struct job, totals) + job->count * sizeof(struct total));
+}
+
+static int open_own(const struct meeting *meeting)
+{
+	return open(meeting->own, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+static void remove_own(const struct meeting *meeting, int directory)
+{
+	unlinkat(directory, SUM, 0);
+	close(directory);
+	rmdir(meeting->own);
+}
+
+/* Gives a descriptor of the directory that is now at the place, or -ENOTEMPTY if that was full. */
+static int put(struct meeting *meeting, const struct job *job)
+{
+	int directory, fd, err = 0;
+	struct stat file = { 0 };
+
+	if (mkdir(meeting->own, 0700))
+		return -errno;
+	directory = open_own(meeting);
+	fd = directory < 0 ? -1 : openat(directory, SUM, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	errno = fd < 0 ? errno : ENOSPC; /* a short write sets none */
+	if (fd < 0 || write(fd, job, size_in_use(job)) != size_in_use(job) || fstat(fd, &file))
+		err = errno;
+	if (fd >= 0 && close(fd))
+		err = errno;
+	meeting->now = file.st_mtime;
+	if (!err && !rename(meeting->own, meeting->place))
+		return directory;
+	err = err ?: errno;
+	remove_own(meeting, directory);
+	return err == EEXIST ? -ENOTEMPTY : -err;
+}
+
+/* Anybody can write in /tmp. And a sum that nobody took back is from a job that was killed. */
+static bool is_of_this_job(const struct meeting *meeting, int fd)
 {
 	struct stat file;
 
-	return fstatat(directory, name, &file, 0) ? 0 : file.st_mtime;
+	return !fstat(fd, &file) && file.st_uid == geteuid() &&
+	       meeting->now - file.st_mtime <= 2L * PATIENCE_SECONDS;
 }
 
-static time_t renew_lease(int directory)
+/* Adds the sum at the place to the job, unless another rank is quicker. */
+static void take(const struct meeting *meeting, struct job *job)
 {
-	int fd = openat(directory, LEASE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	static struct job others;
+	int directory, fd;
+	ssize_t size;
 
-	if (fd >= 0) {
-		futimens(fd, NULL);
-		close(fd);
-	}
-	return time_of(directory, LEASE);
-}
-
-static bool takes_over(int directory, const char *own_record)
-{
-	time_t lease = time_of(directory, LEASE);
-
-	return lease && time_of(directory, own_record) > lease + LEASE_SECONDS &&
-	       !unlinkat(directory, LEASE, 0);
-}
-
-/* Anybody can make a directory of that name in /tmp. */
-static int open_if_ours(const char *path)
-{
-	int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	struct stat directory;
-
-	if (fd < 0 || (!fstat(fd, &directory) && directory.st_uid == geteuid()))
-		return fd;
-	close(fd);
-	errno = EPERM;
-	return -1;
-}
-
-/* The name has a dot before it until the record is whole. EOWNERDEAD: gather them all. */
-static int leave_record(const char *path, const struct record *record)
-{
-	int directory = open_if_ours(path), fd, err = 0;
-	char name[32];
-
-	if (directory < 0)
-		return errno;
-	snprintf(name, sizeof(name), ".%ld", record->rank);
-	errno = 0;
-	fd = openat(directory, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-	if (fd < 0 || write(fd, record, sizeof(*record)) != sizeof(*record))
-		err = errno ?: ENOSPC;
-	if (fd >= 0 && close(fd))
-		err = errno;
-	if (!err && takes_over(directory, name))
-		err = EOWNERDEAD;
-	if (!err && renameat(directory, name, directory, name + 1))
-		err = errno;
-	if (err)
-		unlinkat(directory, name, 0);
-	close(directory);
-	return err;
-}
-
-/* A record from before this time is only removed. */
-static void take_record(struct job *job, int directory, const char *name, time_t earliest)
-{
-	static struct record record;
-	int fd = openat(directory, name, O_RDONLY | O_CLOEXEC);
-	bool counts = fd >= 0 && read(fd, &record, sizeof(record)) == sizeof(record) &&
-		      record.count <= MAX_NAMES && time_of(directory, name) >= earliest;
-
-	if (fd >= 0)
-		close(fd);
-	if (!unlinkat(directory, name, 0) && counts)
-		job_add_record(job, &record);
-}
-
-/* It opens the directory anew, so that a network file system looks again. */
-static void take_records(struct job *job, const char *path, bool is_last)
-{
-	DIR *directory = opendir(path);
-	const struct dirent *file;
-	time_t earliest;
-
-	if (!directory)
+	if (rename(meeting->place, meeting->own))
 		return;
-	earliest = renew_lease(dirfd(directory)) - LEASE_SECONDS;
-	while ((file = readdir(directory)))
-		if (*file->d_name != '.' || is_last)
-			take_record(job, dirfd(directory), file->d_name, earliest);
-	closedir(directory);
+	directory = open_own(meeting);
+	fd = openat(directory, SUM, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	size = is_of_this_job(meeting, fd) ? read(fd, &others, sizeof(others)) : 0;
+	if (size == size_in_use(&others) && others.count <= MAX_NAMES)
+		job_add_ranks(job, &others);
+	close(fd);
+	remove_own(meeting, directory);
 }
 
-static void collect(struct job *job, const char *path)
+/* It opens the file each time, because only that makes a network file system look again. */
+static bool is_taken_in_time(int directory)
 {
-	for (int idle = 0; job->ranks_reported < job->ranks && idle < PATIENCE_MS;) {
-		long before = job->ranks_reported;
+	for (int poll = 0; poll < POLLS; poll++) {
+		int fd = openat(directory, SUM, O_RDONLY | O_CLOEXEC);
 
-		take_records(job, path, false);
-		usleep(POLL_MS * 1000);
-		idle = job->ranks_reported > before ? 0 : idle + POLL_MS;
-	}
-	for (int attempt = 0; rmdir(path) && attempt < ATTEMPTS; attempt++)
-		take_records(job, path, true);
-}
-
-bool gather(struct job *job, const struct record *own)
-{
-	const char *path = getenv(JOB_GATHER_VARIABLE);
-	int err = ENOENT;
-
-	if (!path)
-		return true;
-	/* The directory goes when its maker gives up, and a late rank then makes it anew. */
-	for (int attempt = 0; err == ENOENT && attempt < ATTEMPTS; attempt++) {
-		bool is_first = !mkdir(path, 0700);
-
-		if (!is_first)
-			err = errno == EEXIST ? leave_record(path, own) : errno;
-		if (is_first || err == EOWNERDEAD) {
-			collect(job, path);
+		if (fd < 0)
 			return true;
-		}
+		close(fd);
+		usleep(1000000 / POLLS_PER_SECOND);
 	}
-	if (!err)
-		return false;
-	/* It is most likely the same on every rank. */
-	if (own->rank == 0)
-		job_say("cannot gather the ranks' figures in %s: %s", path, strerror(err));
-	return own->rank == 0;
+	return false;
+}
+
+bool gather(struct job *job)
+{
+	struct meeting meeting = { .place = getenv(JOB_GATHER_VARIABLE) };
+	int directory = -ENOTEMPTY;
+
+	if (!meeting.place || job->ranks == 1)
+		return true;
+	snprintf(meeting.own, sizeof(meeting.own), "%s.%ld.%d", meeting.place, job_rank(),
+		 getpid());
+	for (int poll = 0; poll < POLLS && (directory = put(&meeting, job)) == -ENOTEMPTY; poll++) {
+		take(&meeting, job);
+		if (job->ranks_reported >= job->ranks)
+			return true;
+		usleep(1000000 / POLLS_PER_SECOND);
+	}
+	if (directory < 0) {
+		/* The fault is most likely the same on every rank, so not all of them speak. */
+		if (job->first_rank != 0 && job->ranks_reported == 1)
+			return false;
+		job_say("cannot gather the ranks' figures in %s: %s", meeting.place,
+			strerror(-directory));
+		return true;
+	}
+	/* The figures have left this rank, and come back only if it takes them. */
+	memset(job, 0, sizeof(*job));
+	job->ranks = job_size();
+	if (!is_taken_in_time(directory))
+		take(&meeting, job);
+	close(directory);
+	return job->ranks_reported;
 }

@@ -18,7 +18,7 @@ static _Atomic pid_t owner;
 /* A forked child never takes the lock, so it does not matter who held it at the fork. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct source *sources;
-static struct record removed;
+static struct job removed;
 
 bool rank_has_caches(void)
 {
@@ -30,38 +30,21 @@ bool rank_is_forked(void)
 	return owner && owner != getpid();
 }
 
-static struct entry *entry_for(struct record *record, const struct source *source)
+static void read_into(struct job *job, const struct source *source)
 {
-	struct entry wanted = { .kind = source->kind }, *entry = record->entries;
-
-	snprintf(wanted.name, sizeof(wanted.name), "%s%s%s", source->options.name,
-		 *source->options.name ? "/" : "", source->label);
-	for (; entry < record->entries + record->count; entry++)
-		if (!strcmp(entry->name, wanted.name))
-			return entry;
-	if (record->count == MAX_NAMES) {
-		snprintf(entry[-1].name, sizeof(entry->name), "others");
-		return entry - 1;
-	}
-	record->count++;
-	*entry = wanted;
-	return entry;
-}
-
-static void read_into(struct record *record, const struct source *source)
-{
-	struct entry *entry = entry_for(record, source);
 	struct figures figures = { .max_bytes = source->options.max_bytes,
 				   .max_regions = source->options.max_regions,
 				   .default_max_bytes = DEFAULT_OF(max_bytes) };
 	const char *monitor = source->read(source->context, &figures);
+	char name[sizeof(job->totals->name)];
 	struct rlimit limit;
 
+	snprintf(name, sizeof(name), "%s%s%s", source->options.name,
+		 *source->options.name ? "/" : "", source->label);
 	getrlimit(RLIMIT_MEMLOCK, &limit);
 	figures.lock_limit = limit.rlim_cur == RLIM_INFINITY ? PINDOWN_UNLIMITED : limit.rlim_cur;
 	figures.unmonitored = !strcmp(monitor, "none");
-	snprintf(entry->monitor, sizeof(entry->monitor), "%s", monitor);
-	figures_add(&entry->figures, &figures);
+	job_add_cache(job, name, source->kind, monitor, &figures);
 }
 
 void pindown_report_add(struct source *source)
@@ -89,13 +72,15 @@ void pindown_report_remove(struct source *source)
 	pthread_mutex_unlock(&lock);
 }
 
-void rank_make_record(struct record *record)
+void rank_make_record(struct job *job)
 {
 	pthread_mutex_lock(&lock);
-	*record = removed;
+	*job = removed;
 	for (const struct source *source = sources; source; source = source->next)
-		read_into(record, source);
+		read_into(job, source);
 	pthread_mutex_unlock(&lock);
-	record->rank = job_rank();
-	snprintf(record->program, sizeof(record->program), "%s", program_invocation_name);
+	job->ranks = job_size();
+	job->ranks_reported = 1;
+	job->first_rank = job_rank();
+	snprintf(job->program, sizeof(job->program), "%s", program_invocation_name);
 }

@@ -2,8 +2,9 @@
 /* Copyright the pindown authors */
 
 /*
- * One report for a job. Each rank makes a record of its caches when MPI ends. One of them gathers
- * the records, adds them up, and writes the table and the document.
+ * One report for a job. When MPI ends (finish.c), each rank describes its caches as a job of one
+ * rank (rank.c). These are passed on (gather.c) and added up (sum.c) until one rank has them all.
+ * That rank derives the advice (advice.c), and writes the table and the document.
  */
 #ifndef REPORT_REPORT_H
 #define REPORT_REPORT_H
@@ -14,88 +15,31 @@
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
-/* figures.c: the figures by number */
-
 #define FIGURE(field) (offsetof(struct figures, field) / sizeof(uint64_t))
 #define FIGURE_COUNT (sizeof(struct figures) / sizeof(uint64_t))
+#define FIGURE_AT(figures, figure) (((uint64_t *)(figures))[figure])
 
-static inline uint64_t figure_of(const struct figures *figures, size_t figure)
-{
-	return ((const uint64_t *)figures)[figure];
-}
-
-static inline bool figures_are_estimates(const struct figures *figures)
-{
-	return figures->collective || figures->one_sided || figures->with_gaps;
-}
-
-const char *figure_name(size_t figure);
-
-/* False for a depth or a limit, of which the largest stands for all. */
-bool figure_adds_up(size_t figure);
-
-void figures_add(struct figures *sum, const struct figures *figures);
-
-/* A number as the options spell it, such as "64K". */
-struct number_text {
-	char text[32];
-};
-
-struct number_text figure_as_text(uint64_t number);
-
-/* The value of a numeric option on this node when nobody sets it. */
-#define DEFAULT_OF(option) (options_by_default(#option).option)
-struct pindown_options options_by_default(const char *name);
-
-/* rank.c: this rank's record */
-
-/* Any further names share the last entry. */
+/* Any further names share the last total. */
 #define MAX_NAMES 16
 
-struct entry {
-	char name[96];
-	char monitor[16];
-	enum source_kind kind;
-	struct figures figures;
-};
-
-struct record {
-	long rank;
-	char program[256];
-	size_t count;
-	struct entry entries[MAX_NAMES];
-};
-
-/* True if a cache was added in this process, and if one was added before a fork made it. */
-bool rank_has_caches(void);
-bool rank_is_forked(void);
-
-void rank_make_record(struct record *record);
-
-/* totals.c: the records added up */
-
-/* The caches of one name, on all ranks. */
+/* The caches of one name. */
 struct total {
-	struct entry sum;
+	char name[96];
+	enum source_kind kind;
 	long ranks;
 	char monitors[4][16];
-	uint64_t worst[FIGURE_COUNT]; /* the least hits and node's limits; else the most */
+	struct figures sum; /* of a depth or a limit, the largest */
+	struct figures worst; /* the least hits and node's limits; else the most */
 	long worst_rank[FIGURE_COUNT];
 };
 
+/* Some or all of a job's ranks. It travels between them as it is, so it holds no pointer. */
 struct job {
 	long ranks, ranks_reported, first_rank;
 	char program[256]; /* of the first rank */
 	size_t count;
 	struct total totals[MAX_NAMES];
 };
-
-void job_add_record(struct job *job, const struct record *record);
-
-/* gather.c: true on the one rank that has then added up the job. It never waits for long. */
-bool gather(struct job *job, const struct record *own);
-
-/* advice.c */
 
 struct advice {
 	char notes[6 * MAX_NAMES + 2][320];
@@ -109,13 +53,57 @@ struct advice {
 	char conclusion[256];
 };
 
+/* rank.c: whether a cache was added in this process, or before a fork made it. */
+bool rank_has_caches(void);
+bool rank_is_forked(void);
+void rank_make_record(struct job *job);
+
+/* gather.c: true on the rank that is to report, whose job then includes the other ranks. */
+bool gather(struct job *job);
+
+/* sum.c: adds a cache to a job that has only this rank, or other ranks to any job. */
+void job_add_cache(struct job *job, const char *name, enum source_kind kind, const char *monitor,
+		   const struct figures *figures);
+void job_add_ranks(struct job *job, const struct job *others);
+bool figure_adds_up(size_t figure);
+
+static inline bool total_is_estimate(const struct total *total)
+{
+	return total->sum.collective || total->sum.one_sided || total->sum.with_gaps;
+}
+
+/* advice.c */
 void advise(const struct job *job, struct advice *advice);
 
-/* file.c: false, with errno, if the document could not be saved. */
-bool file_save(const char *path, const struct job *job, const struct advice *advice);
+/* table.c: to standard error. */
+void table_print(const struct job *job, const struct advice *advice);
 
-/* table.c and document.c */
-void table_write(FILE *file, const struct job *job, const struct advice *advice);
-void document_write(FILE *file, const struct job *job, const struct advice *advice);
+/* document.c: false, with errno, if it could not be saved. */
+bool document_save(const char *path, const struct job *job, const struct advice *advice);
+
+/* A number as the options spell it, such as "64K". */
+struct number_text {
+	char text[32];
+};
+
+static inline struct number_text figure_as_text(uint64_t number)
+{
+	struct pindown_options options = { .size = sizeof(options), .max_bytes = number };
+	struct number_text result = { "" };
+
+	pindown_options_get(&options, "max_bytes", result.text, sizeof(result.text));
+	return result;
+}
+
+/* The value of a numeric option on this node when nobody sets it. */
+#define DEFAULT_OF(option) (options_by_default(#option).option)
+
+static inline struct pindown_options options_by_default(const char *name)
+{
+	struct pindown_options options = { .size = sizeof(options) };
+
+	pindown_options_set(&options, name, "");
+	return options;
+}
 
 #endif

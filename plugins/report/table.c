@@ -3,6 +3,7 @@
 
 /* The report as text. */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "report.h"
@@ -53,8 +54,8 @@ static void write_row(FILE *file, const struct total *total, size_t figure, cons
 	char sum[32] = "", worst[32], rank[32];
 
 	if (figure_adds_up(figure))
-		snprintf(sum, sizeof(sum), "%" PRIu64, figure_of(&total->sum.figures, figure));
-	snprintf(worst, sizeof(worst), "%" PRIu64, total->worst[figure]);
+		snprintf(sum, sizeof(sum), "%" PRIu64, FIGURE_AT(&total->sum, figure));
+	snprintf(worst, sizeof(worst), "%" PRIu64, FIGURE_AT(&total->worst, figure));
 	snprintf(rank, sizeof(rank), "%ld", total->worst_rank[figure]);
 	fprintf(file, COLUMNS, sum, worst, rank, label);
 }
@@ -65,7 +66,7 @@ static void write_reasons(FILE *file, const struct total *total)
 	char label[128];
 
 	for (size_t i = 0; (info = pindown_stat_at(i)); i++) {
-		if (!strstr(info->name, "uncached_") || !figure_of(&total->sum.figures, i))
+		if (!strstr(info->name, "uncached_") || !FIGURE_AT(&total->sum, i))
 			continue;
 		snprintf(label, sizeof(label), "  %s", info->help);
 		write_row(file, total, i, label);
@@ -85,25 +86,25 @@ static void write_reuse(FILE *file, const struct pindown_stats *stats)
 
 static void write_total(FILE *file, const struct total *total)
 {
-	const struct figures *sum = &total->sum.figures;
+	const struct figures *sum = &total->sum;
 
-	fprintf(file, "pindown: %s on %ld rank%s, monitor", total->sum.name, total->ranks,
+	fprintf(file, "pindown: %s on %ld rank%s, monitor", total->name, total->ranks,
 		total->ranks == 1 ? "" : "s");
 	for (size_t i = 0; i < ARRAY_SIZE(total->monitors) && *total->monitors[i]; i++)
 		fprintf(file, "%s %s", i ? " and" : "", total->monitors[i]);
-	if (total->sum.kind != SOURCE_PROFILE && !sum->stats.hits && !sum->stats.misses) {
+	if (total->kind != SOURCE_PROFILE && !sum->stats.hits && !sum->stats.misses) {
 		fputs(": not used\n", file);
 		return;
 	}
-	if (total->sum.kind != SOURCE_WATCHER)
+	if (total->kind != SOURCE_WATCHER)
 		fprintf(file, ", max bytes %s", figure_as_text(sum->max_bytes).text);
 	fprintf(file, "\n%14s %14s %7s\n", "all ranks", "worst", "on rank");
 
-	if (total->sum.kind == SOURCE_PROFILE)
+	if (total->kind == SOURCE_PROFILE)
 		write_reuse(file, &sum->stats);
 	for (const struct row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
-		if (!(row->where & 1 << total->sum.kind) ||
-		    (row->where & IF_ANY && !figure_of(sum, row->figure)))
+		if (!(row->where & 1 << total->kind) ||
+		    (row->where & IF_ANY && !FIGURE_AT(sum, row->figure)))
 			continue;
 		write_row(file, total, row->figure, row->label);
 		if (row->figure == FIGURE(stats.uncached))
@@ -111,11 +112,21 @@ static void write_total(FILE *file, const struct total *total)
 	}
 }
 
-void table_write(FILE *file, const struct job *job, const struct advice *advice)
+/* In one piece, so that no other rank's output comes between its lines. */
+void table_print(const struct job *job, const struct advice *advice)
 {
+	char *text = NULL;
+	size_t length;
+	FILE *file = open_memstream(&text, &length);
+
+	if (!file)
+		return;
 	for (size_t i = 0; i < job->count; i++)
 		write_total(file, &job->totals[i]);
 	for (size_t i = 0; i < advice->note_count; i++)
 		fprintf(file, "pindown: %s\n", advice->notes[i]);
 	fprintf(file, "pindown: advice: %s\n", advice->conclusion);
+	if (!fclose(file))
+		fputs(text, stderr);
+	free(text);
 }

@@ -138,28 +138,68 @@ keeps_the_output_and_feeds_a_pipe() {
 	says 1 'cannot write the report'
 }
 
-takes_over_from_a_killed_gatherer() {
-	local directory
+# sleeping_rank RANK SIZE SECONDS
+sleeping_rank() {
+	SLURM_PROCID=$1 SLURM_STEP_NUM_TASKS=$2 timeout 60 "${REPORTING[@]}" sleep "$3"
+}
 
-	# shellcheck disable=SC2016 # the inner shell expands it
-	directory=$(SLURM_STEP_NUM_TASKS=2 SLURM_JOB_ID=3 "$RUN" --stats sh -c 'echo "$_PINDOWN_RUN_GATHER"; kill -9 $$') || true
-	mkdir "$directory"
-	touch -d '1 minute ago' "$directory"/{.gatherer,5}
+# Rank 1 is killed while it waits for rank 0. A minute later the job runs again, under the same name.
+forgets_a_killed_job() {
+	SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2 SLURM_JOB_ID=3 "$RUN" --stats true &
+	timeout 60 bash -c 'until compgen -G ".pindown-????????????????/sum"; do sleep 0.05; done'
+	kill -9 $!
+	wait $! || true
+	touch -d '1 minute ago' .pindown-*/sum
 	as_rank 0 2 3 --report report.json &
 	as_rank 1 2 3 --report report.json
 	wait $!
+	reports '.ranks_reported == 2 and .caches[0].ranks == 2'
+	leaves_nothing_behind
+}
+
+# the_fuller_report_stays SECONDS...: two of three ranks end together.
+the_fuller_report_stays() {
+	local rank=0 seconds
+
+	for seconds; do
+		sleeping_rank $((rank++)) 3 "$seconds" &
+	done
+	wait
 	reports '.ranks_reported == 2'
 	leaves_nothing_behind
 }
 
-a_late_rank_leaves_the_fuller_report() {
+a_few_ranks_replace_an_older_report() {
+	echo '{"ranks_reported": 3}' >report.json
+	sleeping_rank 1 3 0
+	reports '.ranks_reported == 1'
+}
+
+# A directory that is gone cannot be written, even by root.
+meets_in_tmpdir() {
+	export TMPDIR="$PWD/tmp dir"
+	mkdir "$TMPDIR" gone
+	touch -d @0 "$TMPDIR"
+	(
+		cd gone
+		rmdir ../gone
+		as_rank 0 2 4 --stats &
+		as_rank 1 2 4 --stats
+		wait $!
+	) &>tmpdir
+	about tmpdir says 1 '^pindown: UCX on 2 ranks'
+	(($(stat -c %Y "$TMPDIR") > 0))
+	rmdir "$TMPDIR"
+}
+
+says_once_that_the_ranks_cannot_meet() {
 	local rank
 
-	for rank in 0 1 2; do
-		SLURM_PROCID=$rank SLURM_STEP_NUM_TASKS=3 timeout 60 "${REPORTING[@]}" sleep $((rank < 2 ? 0 : 9)) &
-	done
-	wait
-	reports '.ranks_reported == 2'
+	for rank in 0 1; do
+		mkdir gone
+		(cd gone && SLURM_PROCID=$rank SLURM_STEP_NUM_TASKS=2 timeout 60 "$RUN" --stats perl -e 'rmdir "../gone"')
+	done &>apart
+	about apart says 1 "cannot gather the ranks' figures in .*/gone/.*: No such file"
 }
 
 shows_no_reuse_where_there_is_none() {
@@ -248,8 +288,14 @@ check "rails of one name are told apart" rails_get_numbers
 check "bad files and names are refused at the start" refuses_bad_files_and_names
 check "a report that cannot be saved is printed" a_full_disk_loses_nothing
 check "standard output and a pipe can take the report" keeps_the_output_and_feeds_a_pipe
-check "a killed gatherer does not stop later reports" takes_over_from_a_killed_gatherer
-[[ -z $FULL ]] || check "a late rank leaves the fuller report" a_late_rank_leaves_the_fuller_report
+check "what a killed job left is not counted" forgets_a_killed_job
+check "the ranks meet in TMPDIR if the working directory will not do" meets_in_tmpdir
+check "ranks that cannot meet say so once" says_once_that_the_ranks_cannot_meet
+if [[ $FULL ]]; then
+	check "a late rank leaves the fuller report" the_fuller_report_stays 0 0 9
+	check "late ranks replace a lesser report" the_fuller_report_stays 0 9 9
+	check "a few ranks replace an older job's report" a_few_ranks_replace_an_older_report
+fi
 check "a program with no reuse is shown none" shows_no_reuse_where_there_is_none
 check "the advice is never less than the default" never_advises_less_than_the_default
 check "the advice on the queue holds for broadcasts" advises_a_deeper_queue
