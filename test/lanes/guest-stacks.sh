@@ -48,7 +48,9 @@ ended_well() {
 }
 
 # ran_under MONITOR
-# A rank that crashes or hangs at its end is rightly missing from the report.
+# The report must be whole whenever the exit status is 0, and ended_well allows another status only
+# under the two stacks that fail in MPI_Finalize without us too. A rank gives its figures when that
+# call returns, so there the true report is one that lacks the rank, or none if the job was killed.
 ran_under() {
 	ended_well
 	says 0 'not protected|nothing was protected'
