@@ -3,6 +3,8 @@
 
 /* Regions that overlap heavily are replaced by their union. */
 
+#include <sys/syscall.h>
+
 #include "suite.h"
 
 static char *buffer;
@@ -47,6 +49,82 @@ TEST(changed_part_is_left_out, CACHING)
 	use_two_windows();
 	unmap(buffer, page);
 	expect_third_window_alone();
+}
+
+/*
+ * A discard is reported first, and takes its pages later. The tests below play the two halves
+ * apart. Its page is in the union but not in the request, so the program is free to discard it.
+ */
+static void report_discard(const void *addr, size_t length)
+{
+	if (addr == buffer && length == 10 * page)
+		pindown_invalidate(cache, buffer, page);
+}
+
+static void report_discard_in_reg(struct pindown_region *region)
+{
+	report_discard(region->addr, region->length);
+}
+
+TEST_EACH(part_that_is_being_discarded_is_not_kept_in_a_union, ONCE, 2)
+{
+	use_two_windows();
+	expect(use_pages(0, 1));
+	if (index)
+		pins->after_reg = report_discard_in_reg;
+	else
+		before_arming = report_discard;
+	expect(!use_pages(2, 8));
+	before_arming = NULL;
+	pins->after_reg = NULL;
+
+	expect_sys(madvise(buffer, page, MADV_DONTNEED));
+	expect(!use_pages(0, 1));
+}
+
+/* So many that taking them lasts about as long as a miss. */
+#define DISCARDED 96
+
+static pthread_barrier_t round_barrier;
+
+static void *discard_each_round(void *unused)
+{
+	for (size_t i = 0; i < rounds(3000); i++) {
+		pthread_barrier_wait(&round_barrier);
+		expect_sys(syscall(SYS_madvise, buffer, DISCARDED * page, MADV_DONTNEED));
+		pthread_barrier_wait(&round_barrier);
+	}
+	return unused;
+}
+
+TEST(union_races_with_the_discard_of_a_part, WATCHING)
+{
+	const size_t all = DISCARDED + 16;
+	unsigned int seed = 1;
+	pthread_t thread;
+
+	buffer = map_buffer(all * page);
+	options.max_bytes = PINDOWN_UNLIMITED;
+	open_cache(REAL_PINS);
+	expect_ok(pthread_barrier_init(&round_barrier, NULL, 2));
+	thread = start_thread(discard_each_round, NULL);
+	for (size_t i = 0; i < rounds(3000); i++) {
+		expect_ok(pindown_flush(cache));
+		release(acquire(buffer, (all - 2) * page));
+		release(acquire(buffer + page, (all - 2) * page));
+		expect(use_pages(0, 1));
+		/* In the first round the union surely comes first. */
+		if (!i)
+			use_pages(DISCARDED, 16);
+		pthread_barrier_wait(&round_barrier);
+		if (i % 2)
+			usleep(rand_r(&seed) % 50);
+		use_pages(DISCARDED, 16);
+		pthread_barrier_wait(&round_barrier);
+		use_pages(DISCARDED - 1, 1);
+	}
+	finish_thread(thread);
+	expect_gt(stats().merged, 0);
 }
 
 TEST(parts_with_other_rights_are_left_out, CACHING)

@@ -13,6 +13,7 @@ static const struct pindown_region *holds[DEPTH + 2];
 
 /* The linker sends the rebuild's steps through here. Each hook runs once. */
 static void (*before_watch)(void), (*before_end)(void);
+void (*before_arming)(const void *addr, size_t length);
 static uint32_t deepest_queue = UINT32_MAX;
 
 __typeof__(monitor_reopen) __real_monitor_reopen, __wrap_monitor_reopen;
@@ -35,6 +36,8 @@ int __wrap_monitor_reopen(struct monitor *monitor, uint32_t depth)
 void __wrap_monitor_watch(struct monitor *monitor, struct watch *watches, size_t count)
 {
 	run_hook(&before_watch);
+	if (before_arming && count)
+		before_arming((void *)watches->range.start, range_length(watches->range));
 	__real_monitor_watch(monitor, watches, count);
 }
 

@@ -8,4 +8,7 @@
 #include "support/fixture.h"
 #include "support/harness.h"
 
+/* If set, it runs each time that the library is about to arm watches, with the first of them. */
+extern void (*before_arming)(const void *addr, size_t length);
+
 #endif
