@@ -81,7 +81,12 @@ enum {
 	/* It counts the whole of a huge page, however little of it is pinned. */
 	PINDOWN_PINS_COUNT_HUGE_PAGES = 2,
 	/* -EIO, -EINVAL and -EFAULT from reg() can also mean that there is no room. */
-	PINDOWN_VAGUE_ERRORS = 4
+	PINDOWN_VAGUE_ERRORS = 4,
+	/*
+	 * Since 1.2. The program may close the device and leave the cache open. So
+	 * dereg_on_any_thread holds only during a call on a cache of the same device.
+	 */
+	PINDOWN_BORROWED_DEVICE = 8
 };
 
 /*
@@ -109,12 +114,12 @@ struct pindown_backend {
 	/* Since 1.1, and all optional: */
 
 	/*
-	 * Set it to dereg if that may run at any time on any thread: one of the library's, or one
-	 * that is calling another cache. A wrapper that replaces dereg alone thereby withdraws
-	 * this.
+	 * Set it to dereg if that may run at any time until close, on any thread: one of the
+	 * library's, or one that is calling another cache. The device and dereg's code must last as
+	 * long, whatever the program does. A wrapper that replaces dereg alone withdraws this.
 	 */
 	void (*dereg_on_any_thread)(void *context, struct pindown_region *region);
-	uint64_t flags; /* PINDOWN_PINS_* and PINDOWN_VAGUE_ERRORS */
+	uint64_t flags; /* from the enum above */
 	uint64_t max_regions; /* the device's keys, which all ranks on the node share */
 	uint64_t max_length; /* of one registration; a longer request gives -EMSGSIZE */
 	/*
@@ -124,6 +129,11 @@ struct pindown_backend {
 	 * memory.
 	 */
 	int (*identify)(void *context, const void *addr, struct pindown_allocation *allocation);
+
+	/* Since 1.2, and optional: */
+
+	/* Only compared. Backends with the same one, unless it is NULL, are closed together. */
+	const void *device;
 };
 
 /* The backend's room: aligned to 64 bytes, zeroed before reg(), in place until dereg() returns. */
@@ -169,7 +179,8 @@ struct pindown_options {
 	/*
 	 * Takes each message, as one line without its newline, in place of standard error. It may
 	 * run under the cache's lock: the only call that it may make on a cache is
-	 * pindown_invalidate(), and it must take no lock that is held around one.
+	 * pindown_invalidate(), and it must take no lock that is held around one. It runs wherever
+	 * dereg() may, so it must last until the cache is closed.
 	 */
 	void (*log)(void *log_context, enum pindown_log_level level, const char *message);
 	void *log_context;

@@ -29,8 +29,8 @@ libsupport_la_SOURCES =
 libsupport_la_LIBADD = libharness.la ../lib/backend/libpindown-uring.la ../lib/libpindown.la \
 	$(URING_LIBS)
 libsuite_la_SOURCES = suite.c suite.h
-libsuite_la_LIBADD = libharness.la ../lib/backend/libpindown_uring_la-uring.lo ../lib/libcore.la \
-	$(URING_LIBS)
+libsuite_la_LIBADD = libharness.la ../lib/backend/libpindown_uring_la-uring.lo \
+	../lib/backend/libpindown_uring_la-uring_fd.lo ../lib/libcore.la $(URING_LIBS)
 
 # The scenarios alone, linked in three ways. The suite runs them.
 check_PROGRAMS += scenarios scenarios-dlopen

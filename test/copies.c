@@ -108,6 +108,10 @@ static void come_and_go(bool close_first)
 		expect_ok(CALL(pindown_close)(copy));
 	expect_ok(dlclose(library));
 	expect_sys(munmap(buffer, page));
+	if (close_first || monitor_is(PINDOWN_MONITOR_ANNOUNCED))
+		expect_eq(pins_live(pins), !close_first);
+	else
+		await(!pins_live(pins));
 	in_child(do_nothing);
 }
 
@@ -134,8 +138,5 @@ TEST(dlclose_with_a_cache_open_does_not_crash, ALL_MONITORS | UNINSTRUMENTED)
 	options.drain = PINDOWN_DRAIN_THREAD;
 	pins = pins_open(REAL_PINS);
 	come_and_go(false);
-	if (monitor_is(PINDOWN_MONITOR_ANNOUNCED))
-		expect_eq(pins_live(pins), 1);
-	else
-		await(!pins_live(pins));
+	expect_eq(pins_live(pins), 0);
 }

@@ -201,3 +201,82 @@ TEST(no_descriptor_survives_exec, ALL_MONITORS)
 	expect_eq(descriptors_after_exec(), before);
 	expect_parent_unharmed();
 }
+
+#define DATA_SET (2 * MIB)
+
+static void do_nothing(void)
+{
+}
+
+static void expect_data_set_shared(void)
+{
+	expect_lt(read_number("/proc/self/smaps_rollup", "Private_Dirty:"), DATA_SET / KIB / 2);
+}
+
+/* Linux 6.1 unpins an io_uring's buffer a second late. */
+static bool unpins_at_once(void)
+{
+	char *probe = map_buffer(page);
+	size_t before = pinned_bytes();
+	void *handle;
+
+	expect_ok(pin_create(pins, probe, page, 0, &handle));
+	pin_destroy(pins, handle);
+	return pinned_bytes() == before;
+}
+
+static void open_for_any_thread(void)
+{
+	pins = pins_open(REAL_PINS);
+	pins->backend.dereg_on_any_thread = pins->backend.dereg;
+	expect_ok(pindown_open(&pins->backend, &options, &cache));
+}
+
+TEST(child_shares_the_pages_of_idle_regions, CACHING | UNINSTRUMENTED)
+{
+	char *data = map_buffer(DATA_SET);
+	bool is_prompt;
+
+	options.max_bytes = PINDOWN_UNLIMITED;
+	buffer = map_buffer(page);
+	open_for_any_thread();
+	is_prompt = unpins_at_once();
+	warm(buffer, page);
+	held = acquire(buffer, page);
+	for (int i = 0; i < (is_prompt ? 3 : 1); i++) {
+		warm(data, DATA_SET);
+		in_child(is_prompt ? expect_data_set_shared : do_nothing);
+		expect_eq(pins_live(pins), 1);
+	}
+	expect_parent_unharmed();
+}
+
+TEST(fork_leaves_a_backend_that_declares_nothing_alone, CACHING)
+{
+	buffer = map_buffer(page);
+	open_cache(REAL_PINS);
+	warm(buffer, page);
+	in_child(do_nothing);
+	expect_eq(pins_live(pins), 1);
+}
+
+static pthread_mutex_t program_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void take_the_programs_lock(struct pindown_region *region)
+{
+	(void)region;
+	pthread_mutex_lock(&program_lock);
+	pthread_mutex_unlock(&program_lock);
+}
+
+TEST(fork_may_hold_a_lock_that_dereg_needs, ONCE | UNINSTRUMENTED)
+{
+	buffer = map_buffer(page);
+	open_for_any_thread();
+	warm(buffer, page);
+	pins->before_dereg = take_the_programs_lock;
+	pthread_mutex_lock(&program_lock);
+	in_child(do_nothing);
+	pthread_mutex_unlock(&program_lock);
+	await(!pins_live(pins));
+}

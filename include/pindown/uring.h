@@ -24,8 +24,9 @@ struct io_uring;
 
 /*
  * Opens a cache over a new table of 1 to PINDOWN_URING_MAX_SLOTS buffers; -EBUSY if the ring has a
- * table already. The ring stays the caller's and must outlive the cache; pindown_close() removes
- * the table. The backend never touches the ring's queues, so it does not take their lock.
+ * table already. The ring stays the caller's and must be there at each call on the cache;
+ * pindown_close() removes the table. The backend never touches the ring's queues, so it does not
+ * take their lock. It may keep a descriptor of the ring until the close.
  */
 PINDOWN_EXPORT int pindown_uring_open(struct io_uring *ring, unsigned int slots,
 				      const struct pindown_options *options,

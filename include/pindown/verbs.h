@@ -25,7 +25,10 @@ struct ibv_pd;
 /* The backend's own access bits, with the values of verbs. Any other of its bits is -EINVAL. */
 enum { PINDOWN_VERBS_RELAXED_ORDERING = 1 << 20 };
 
-/* Opens a cache over a protection domain, which stays the caller's and must outlive the cache. */
+/*
+ * Opens a cache over a protection domain, which stays the caller's. It must be there at each call
+ * on the cache, and under drain=thread until the cache is closed.
+ */
 PINDOWN_EXPORT int pindown_verbs_open(struct ibv_pd *pd, const struct pindown_options *options,
 				      struct pindown_cache **cache);
 

@@ -16,6 +16,7 @@
 #include <pindown/uring.h>
 
 #include "backend.h"
+#include "uring_fd.h"
 
 #define MAX_BUFFER_BYTES ((size_t)1 << 30)
 
@@ -40,13 +41,15 @@ struct slot {
 };
 
 struct table {
-	struct io_uring *ring;
+	struct io_uring *ring; /* the program's: only a call on the cache shows that it is there */
+	bool has_own_fd; /* then dereg() goes by that alone */
+	struct ring_fd own_fd;
 	bool unpins_late;
 	pthread_mutex_t lock; /* guards the rest; never held across a system call */
 	struct slot *free_slots;
 	unsigned int used_slots;
 	pthread_t last_user; /* of reg() */
-	struct slot *deferred_slots; /* for the next reg() to clear */
+	struct slot *_Atomic deferred_slots; /* for the next reg() to clear */
 	size_t late_bytes; /* at most this much is cleared but still pinned, */
 	int64_t late_until; /* and none of it after this time */
 	struct slot slots[];
@@ -85,30 +88,30 @@ static void return_slot(struct table *table, struct slot *slot)
 
 /*
  * liburing would name the ring by its registered descriptor, if the program has made one. On
- * another thread that number means nothing, or another ring.
+ * another thread that number means nothing, or another ring. So it serves only if fd is -1.
  */
-static int update_slot(struct io_uring *ring, unsigned int index, const struct iovec *range)
+static int update_slot(struct io_uring *ring, int fd, unsigned int index, const struct iovec *range)
 {
 	struct io_uring_rsrc_update2 update = { .offset = index,
 						.data = (uintptr_t)range,
 						.nr = 1 };
 
-	if (ring->ring_fd < 0)
+	if (fd < 0)
 		return io_uring_register_buffers_update_tag(ring, index, range, NULL, 1);
-	if (syscall(SYS_io_uring_register, ring->ring_fd, IORING_REGISTER_BUFFERS_UPDATE, &update,
+	if (syscall(SYS_io_uring_register, fd, IORING_REGISTER_BUFFERS_UPDATE, &update,
 		    sizeof(update)) < 0)
 		return -errno;
 	return 0;
 }
 
 /* Pins a range in a slot and lets go of what was there. An empty range clears the slot. */
-static int set_slot(struct table *table, const struct slot *slot, void *addr, size_t length)
+static int set_slot(struct table *table, int fd, const struct slot *slot, void *addr, size_t length)
 {
 	const struct iovec range = { addr, length };
 	int updated;
 
 	do {
-		updated = update_slot(table->ring, slot->index, &range);
+		updated = update_slot(table->ring, fd, slot->index, &range);
 	} while (updated == -EINTR);
 	return updated < 0 ? updated : 0;
 }
@@ -143,21 +146,19 @@ static int set_slot_patiently(struct table *table, const struct slot *slot,
 
 	while (err == -ENOMEM && now_ms() < deadline) {
 		nanosleep(&pause, NULL);
-		err = set_slot(table, slot, region->addr, region->length);
+		err = set_slot(table, table->ring->ring_fd, slot, region->addr, region->length);
 	}
 	backend_restore_cancel(cancel);
 	return err;
 }
 
-/* Once the program has closed the ring's plain descriptor, only its own thread reaches the ring. */
+/* With no plain descriptor, only the ring's own thread reaches it, and only while it is there. */
 static bool defer_slot(struct table *table, struct slot *slot)
 {
 	bool is_deferred;
 
-	if (table->ring->ring_fd >= 0)
-		return false;
 	pthread_mutex_lock(&table->lock);
-	is_deferred = !pthread_equal(table->last_user, pthread_self());
+	is_deferred = table->has_own_fd || !pthread_equal(table->last_user, pthread_self());
 	if (is_deferred)
 		LL_PREPEND(table->deferred_slots, slot);
 	pthread_mutex_unlock(&table->lock);
@@ -173,7 +174,7 @@ static void clear_deferred_slots(struct table *table)
 	table->deferred_slots = NULL;
 	pthread_mutex_unlock(&table->lock);
 	LL_FOREACH_SAFE(slots, slot, next) {
-		set_slot(table, slot, NULL, 0);
+		set_slot(table, table->ring->ring_fd, slot, NULL, 0);
 		return_slot(table, slot);
 	}
 }
@@ -190,12 +191,14 @@ static int uring_reg(void *context, struct pindown_region *region)
 	if (region->length > MAX_BUFFER_BYTES)
 		return -EMSGSIZE;
 
-	if (table->ring->ring_fd < 0)
+	if (table->has_own_fd)
+		ring_fd_renew(&table->own_fd, table->ring->ring_fd);
+	if (table->deferred_slots)
 		clear_deferred_slots(table);
 	slot = take_slot(table);
 	if (!slot)
 		return -ENOMEM;
-	err = set_slot(table, slot, region->addr, region->length);
+	err = set_slot(table, table->ring->ring_fd, slot, region->addr, region->length);
 	if (err == -ENOMEM && table->unpins_late)
 		err = set_slot_patiently(table, slot, region);
 	if (err) {
@@ -209,14 +212,24 @@ static int uring_reg(void *context, struct pindown_region *region)
 static void uring_dereg(void *context, struct pindown_region *region)
 {
 	struct table *table = context;
+	int fd = table->has_own_fd ? ring_fd_get(&table->own_fd) : table->ring->ring_fd;
 
-	if (defer_slot(table, region->handle))
+	if (fd < 0 && defer_slot(table, region->handle))
 		return;
 	/* Should the kernel refuse, the slot's next user unpins these pages. */
-	set_slot(table, region->handle, NULL, 0);
+	set_slot(table, fd, region->handle, NULL, 0);
 	if (table->unpins_late)
 		expect_late_unpin(table, region->length);
 	return_slot(table, region->handle);
+}
+
+static int remove_table(struct table *table)
+{
+	int fd = table->has_own_fd ? ring_fd_get(&table->own_fd) : -1;
+
+	if (fd < 0)
+		return io_uring_unregister_buffers(table->ring);
+	return syscall(SYS_io_uring_register, fd, IORING_UNREGISTER_BUFFERS, NULL, 0) ? -errno : 0;
 }
 
 static void uring_close(void *context)
@@ -227,9 +240,11 @@ static void uring_close(void *context)
 	/* Linux 6.1 starts its wait anew at each signal, so under a profiler it may never end. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &saved);
-	while (io_uring_unregister_buffers(table->ring) == -EINTR)
+	while (remove_table(table) == -EINTR)
 		continue;
 	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	if (table->has_own_fd)
+		ring_fd_close(&table->own_fd);
 	pthread_mutex_destroy(&table->lock);
 	free(table);
 }
@@ -277,7 +292,9 @@ int pindown_uring_backend(struct io_uring *ring, unsigned int slots,
 		LL_PREPEND(table->free_slots, &table->slots[slots]);
 	}
 	ours.context = table;
-	if (ring->ring_fd >= 0 && !(ring->flags & IORING_SETUP_SINGLE_ISSUER))
+	table->has_own_fd = !(ring->flags & IORING_SETUP_SINGLE_ISSUER) &&
+			    ring_fd_open(&table->own_fd, ring->ring_fd);
+	if (table->has_own_fd)
 		ours.dereg_on_any_thread = uring_dereg;
 	backend_copy_out(backend, size, &ours);
 	return 0;

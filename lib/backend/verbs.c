@@ -5,12 +5,15 @@
 
 #include <errno.h>
 #include <infiniband/verbs.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
 #include <pindown/verbs.h>
 
 #include "backend.h"
+#include "verbs_device.h"
+#include "verbs_fork.h"
 
 #define SAME_BIT(ours, theirs) _Static_assert((int)(ours) == (int)(theirs), #ours " is " #theirs)
 
@@ -20,6 +23,21 @@ SAME_BIT(PINDOWN_REMOTE_READ, IBV_ACCESS_REMOTE_READ);
 SAME_BIT(PINDOWN_REMOTE_ATOMIC, IBV_ACCESS_REMOTE_ATOMIC);
 SAME_BIT(PINDOWN_MW_BIND, IBV_ACCESS_MW_BIND);
 SAME_BIT(PINDOWN_VERBS_RELAXED_ORDERING, IBV_ACCESS_RELAXED_ORDERING);
+
+/* An older <infiniband/verbs.h> declares none of these, and a newer one only the first. */
+#define OPTIONAL_CALL(name) __asm__("ibv_" #name) __attribute__((weak))
+
+int is_fork_initialized(void) OPTIONAL_CALL(is_fork_initialized);
+int dontfork_range(void *addr, size_t length) OPTIONAL_CALL(dontfork_range);
+int dofork_range(void *addr, size_t length) OPTIONAL_CALL(dofork_range);
+
+static const struct verbs_fork_calls fork_calls = { is_fork_initialized, dontfork_range,
+						    dofork_range };
+
+struct domain {
+	struct ibv_pd *pd;
+	struct verbs_device_id *device;
+};
 
 static bool may_lock_nothing(void)
 {
@@ -55,6 +73,7 @@ static int translate(int error, const struct pindown_region *region)
 
 static int verbs_reg(void *context, struct pindown_region *region)
 {
+	const struct domain *domain = context;
 	int cancel, err;
 
 	if (region->access & PINDOWN_BACKEND_BITS & ~PINDOWN_VERBS_RELAXED_ORDERING)
@@ -62,8 +81,10 @@ static int verbs_reg(void *context, struct pindown_region *region)
 
 	cancel = backend_forbid_cancel();
 	errno = 0;
-	region->handle = ibv_reg_mr(context, region->addr, region->length, region->access);
+	region->handle = ibv_reg_mr(domain->pd, region->addr, region->length, region->access);
 	err = region->handle ? 0 : translate(errno, region);
+	if (!err)
+		verbs_let_children_inherit(&fork_calls, region->addr, region->length);
 	backend_restore_cancel(cancel);
 	return err;
 }
@@ -79,7 +100,10 @@ static void verbs_dereg(void *context, struct pindown_region *region)
 
 static void verbs_close(void *context)
 {
-	(void)context;
+	struct domain *domain = context;
+
+	verbs_device_put(domain->device);
+	free(domain);
 }
 
 /* They stay 0, for unknown, if the device does not answer. */
@@ -98,16 +122,22 @@ static void query_limits(struct ibv_pd *pd, struct pindown_backend *backend)
 int pindown_verbs_backend(struct ibv_pd *pd, struct pindown_backend *backend, size_t size)
 {
 	struct pindown_backend ours = {
-		.context = pd,
 		.reg = verbs_reg,
 		.dereg = verbs_dereg,
 		.close = verbs_close,
 		.dereg_on_any_thread = verbs_dereg,
-		.flags = PINDOWN_VAGUE_ERRORS,
+		.flags = PINDOWN_VAGUE_ERRORS | PINDOWN_BORROWED_DEVICE,
 	};
+	struct domain *domain;
 
 	if (!pd || !backend_fits(backend, size))
 		return -EINVAL;
+	domain = malloc(sizeof(*domain));
+	if (!domain)
+		return -ENOMEM;
+	*domain = (struct domain){ pd, pd->context ? verbs_device_get(pd->context) : NULL };
+	ours.context = domain;
+	ours.device = domain->device;
 	query_limits(pd, &ours);
 	backend_copy_out(backend, size, &ours);
 	return 0;

@@ -98,7 +98,8 @@ struct pindown_cache {
 	struct {
 		struct thread thread;
 		struct descriptor *eventfd; /* wakes it */
-		_Atomic uint32_t is_stopping;
+		_Atomic uint32_t requests; /* it sleeps on these between its periods */
+		atomic_bool is_running;
 		atomic_bool is_polling; /* under drain=auto: each event would wake it */
 	} drainer;
 
@@ -119,9 +120,20 @@ static inline int cache_check(const struct pindown_cache *cache)
 	return likely(cache->is_alive) ? 0 : -ECHILD;
 }
 
-static inline bool cache_allows_any_thread(const struct pindown_cache *cache)
+/*
+ * Whether dereg() may run outside the cache's own calls: during a call on another cache or, if that
+ * is NULL, at any time. The program may have closed the device, and only the call shows otherwise.
+ */
+static inline bool cache_may_deregister(const struct pindown_cache *cache,
+					const struct pindown_cache *caller)
 {
-	return cache->backend.dereg_on_any_thread == cache->backend.dereg;
+	const struct pindown_backend *backend = &cache->backend;
+
+	if (cache->options.drain == PINDOWN_DRAIN_THREAD)
+		return true;
+	return backend->dereg_on_any_thread == backend->dereg &&
+	       (!(backend->flags & PINDOWN_BORROWED_DEVICE) ||
+		(caller && backend->device && backend->device == caller->backend.device));
 }
 
 static inline void cache_lock(struct pindown_cache *cache)

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "cache/chunk.h"
 #include "os/backing.h"
@@ -69,6 +70,8 @@ int chunk_create(struct pindown_cache *cache, size_t pages, unsigned int access,
 		backing_unmap(range);
 		return err;
 	}
+	/* The verbs backend may have undone this. */
+	madvise((void *)range.start, range_length(range), MADV_DONTFORK);
 	chunk->range = range;
 	chunk->pages = pages;
 	*out = chunk;

@@ -3,8 +3,9 @@
 
 /* Draining between the program's calls. */
 #include <string.h>
+#include <utlist.h>
 
-#include "cache/drain.h"
+#include "cache/siblings.h"
 #include "options/cpus.h"
 #include "os/file.h"
 
@@ -14,17 +15,59 @@
 /* Enough for a dereg() that is meant for any thread. */
 #define AUTO_STACK_SIZE (256 << 10)
 
+/* What a drain thread can be asked. */
+enum { STOP = 1, UNPIN_IDLE = 2 };
+
 /*
  * A fork must not catch a drain thread inside dereg(): the child would inherit the backend's locks,
  * taken. Each side counts itself before it looks at the other.
  */
 static _Atomic unsigned int forking_threads, draining_threads;
 
-/* The program's own handlers have run, and may hold a lock that dereg() needs. */
+static void ask(struct pindown_cache *cache, uint32_t request)
+{
+	cache->drainer.requests |= request;
+	futex_wake_all(&cache->drainer.requests);
+	eventfd_set(descriptor_fd(cache->drainer.eventfd));
+}
+
+static bool is_asked(const struct pindown_cache *cache, uint32_t request)
+{
+	return cache->drainer.requests & request;
+}
+
+/* Asks each drain thread, if the request is not 0. Says whether one has yet to unpin. */
+static bool ask_all(uint32_t request)
+{
+	struct siblings *siblings = siblings_get();
+	struct pindown_cache *cache;
+	bool is_due = false;
+
+	if (!siblings)
+		return false;
+	pthread_mutex_lock(&siblings->lock);
+	DL_FOREACH(siblings->caches, cache) {
+		if (request && cache->drainer.is_running &&
+		    descriptor_fd(cache->drainer.eventfd) >= 0)
+			ask(cache, request);
+		is_due |= cache->drainer.is_running && is_asked(cache, UNPIN_IDLE);
+	}
+	pthread_mutex_unlock(&siblings->lock);
+	return is_due;
+}
+
+/*
+ * The kernel gives a child a copy of each pinned page, so idle regions go first. The program's own
+ * handlers have run, and may hold a lock that dereg() needs. That is why the drain threads do the
+ * work, and why the wait for them is bounded.
+ */
 static void before_fork(void)
 {
 	struct timespec deadline = deadline_after(DEREG_WAIT_NS);
 
+	for (bool is_due = ask_all(UNPIN_IDLE); is_due && !deadline_has_passed(&deadline);
+	     is_due = ask_all(0))
+		thread_nap();
 	forking_threads++;
 	while (draining_threads && !deadline_has_passed(&deadline))
 		thread_nap();
@@ -50,12 +93,17 @@ static __attribute__((constructor(102))) void prepare_for_fork(void)
 /* A close does not wait for a fork, which may be waiting for a lock that its caller holds. */
 static void drain_between_forks(struct pindown_cache *cache)
 {
-	for (draining_threads++; forking_threads && !cache->drainer.is_stopping;
-	     draining_threads++) {
+	for (draining_threads++; forking_threads && !is_asked(cache, STOP); draining_threads++) {
 		draining_threads--;
 		thread_nap();
 	}
 	drain_now(cache);
+	/* Still counted as draining, so the fork that asked goes on waiting. */
+	if (atomic_fetch_and(&cache->drainer.requests, ~UNPIN_IDLE) & UNPIN_IDLE) {
+		cache_lock(cache);
+		evict_set(cache, &cache->host);
+		cache_unlock_and_deregister(cache);
+	}
 	draining_threads--;
 }
 
@@ -67,9 +115,9 @@ static void drain_periodically(struct pindown_cache *cache)
 		struct timespec deadline = deadline_after(PERIOD_NS);
 
 		drains = cache->drains;
-		futex_wait_until(&cache->drainer.is_stopping, false, &deadline);
+		futex_wait_until(&cache->drainer.requests, 0, &deadline);
 		drain_between_forks(cache);
-	} while (cache->drains != drains && !cache->drainer.is_stopping);
+	} while (cache->drains != drains && !is_asked(cache, STOP));
 }
 
 /* It ends early if the program closes our descriptors, once it has drained for the last time. */
@@ -79,8 +127,7 @@ static void *drain_in_background(void *argument)
 	bool is_auto = cache->options.drain == PINDOWN_DRAIN_AUTO;
 	int fd;
 
-	while (!cache->drainer.is_stopping && !cache->monitor.is_broken &&
-	       !pindown_get_fd(cache, &fd)) {
+	while (!is_asked(cache, STOP) && !cache->monitor.is_broken && !pindown_get_fd(cache, &fd)) {
 		int ready;
 
 		cache->drainer.is_polling = is_auto;
@@ -94,6 +141,7 @@ static void *drain_in_background(void *argument)
 			drain_between_forks(cache);
 	}
 	drain_between_forks(cache);
+	cache->drainer.is_running = false;
 	return NULL;
 }
 
@@ -103,8 +151,8 @@ int drain_thread_start(struct pindown_cache *cache)
 	struct error_text error;
 	int fd, err;
 
-	if (is_auto ? !cache_allows_any_thread(cache) || !(cache->monitor.flags & MONITOR_WATCHES) :
-		      cache->options.drain != PINDOWN_DRAIN_THREAD)
+	if (cache->options.drain == PINDOWN_DRAIN_CALL || !cache_may_deregister(cache, NULL) ||
+	    (is_auto && !(cache->monitor.flags & MONITOR_WATCHES)))
 		return 0;
 	cache->drainer.thread = (struct thread){ .name = "pindown-drain",
 						 .run = drain_in_background,
@@ -113,6 +161,7 @@ int drain_thread_start(struct pindown_cache *cache)
 	err = pindown_get_fd(cache, &fd);
 	if (!err)
 		err = descriptor_open_eventfd(&cache->drainer.eventfd);
+	cache->drainer.is_running = true;
 	if (!err)
 		err = thread_start(&cache->drainer.thread);
 	if (err)
@@ -122,6 +171,7 @@ int drain_thread_start(struct pindown_cache *cache)
 	if (!err)
 		return 0;
 	drain_thread_stop(cache);
+	cache->drainer.is_running = false;
 	log_at(&cache->options, is_auto ? PINDOWN_LOG_WARNING : PINDOWN_LOG_ERROR,
 	       "cannot start the drain thread: %s", error.text);
 	return is_auto ? 0 : err;
@@ -131,9 +181,7 @@ void drain_thread_stop(struct pindown_cache *cache)
 {
 	if (!cache->drainer.eventfd)
 		return;
-	cache->drainer.is_stopping = true;
-	futex_wake_all(&cache->drainer.is_stopping);
-	eventfd_set(descriptor_fd(cache->drainer.eventfd));
+	ask(cache, STOP);
 	thread_join(&cache->drainer.thread);
 	descriptor_close(&cache->drainer.eventfd);
 }

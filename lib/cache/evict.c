@@ -72,7 +72,7 @@ static struct amount allowance(const struct pindown_cache *cache, const struct r
 
 	allowed.bytes -= MIN(others, allowed.bytes);
 	if (set == &cache->host && cache->shares_budget && cache->siblings->is_contended &&
-	    !cache_allows_any_thread(cache)) {
+	    !cache_may_deregister(cache, NULL)) {
 		uint64_t part = set->limit.bytes / MAX(cache->siblings->sharers, 1);
 
 		allowed.bytes = MIN(allowed.bytes, part);
@@ -139,14 +139,18 @@ struct region *region_new_or_evict(struct pindown_cache *cache, uint64_t flags)
 }
 
 /* A parked region is held, or its release has yet to return. */
-void evict_all(struct pindown_cache *cache)
+void evict_set(struct pindown_cache *cache, struct region_set *set)
 {
 	struct region *region, *next;
 
-	DL_FOREACH_SAFE(cache->host.clock, region, next)
+	DL_FOREACH_SAFE(set->clock, region, next)
 		region_retire_idle(cache, region);
-	DL_FOREACH_SAFE(cache->device.clock, region, next)
-		region_retire_idle(cache, region);
+}
+
+void evict_all(struct pindown_cache *cache)
+{
+	evict_set(cache, &cache->host);
+	evict_set(cache, &cache->device);
 }
 
 int pindown_flush(struct pindown_cache *cache)

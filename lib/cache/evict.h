@@ -26,6 +26,8 @@ static inline enum shortage_cause evict_cause(const struct region_set *set)
 	return set->kept.regions < set->limit.regions ? SHORT_OF_BYTES : SHORT_OF_REGIONS;
 }
 
+/* Every idle region of one set, or of both. */
+void evict_set(struct pindown_cache *cache, struct region_set *set);
 void evict_all(struct pindown_cache *cache);
 
 /* region_new(), but if the table is full it evicts, and drops the lock meanwhile. */

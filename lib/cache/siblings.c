@@ -61,7 +61,7 @@ static size_t evict_from_any(struct pindown_cache *cache, enum shortage_cause ca
 
 	pthread_mutex_lock(&siblings->lock);
 	for (sibling = siblings->caches; sibling && !freed; sibling = sibling->next) {
-		if (sibling == cache || !cache_allows_any_thread(sibling) ||
+		if (sibling == cache || !cache_may_deregister(sibling, cache) ||
 		    (cause == SHORT_OF_BYTES && sibling->shared_bytes <= floor))
 			continue;
 		sibling->evictors++;

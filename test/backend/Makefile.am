@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # test/lanes/backends.sh and guest-verbs.sh run these.
-EXTRA_DIST = checks.bash in-guest.sh
+EXTRA_DIST = checks.bash in-guest.sh unload.c
 check_PROGRAMS =
 
 AM_CPPFLAGS += -I$(top_srcdir)/test $(URING_CFLAGS) $(VERBS_CFLAGS)
@@ -9,7 +9,7 @@ common_libs = ../libharness.la ../../lib/libpindown.la
 
 if HAVE_URING
 check_PROGRAMS += uring
-uring_SOURCES = uring.c lock_limit.c common.c common.h
+uring_SOURCES = uring.c teardown.c lock_limit.c common.c common.h
 uring_LDADD = ../../lib/backend/libpindown-uring.la $(common_libs) $(URING_LIBS)
 endif
 
@@ -19,7 +19,7 @@ verbs_SOURCES = verbs.c verbs.h verbs_fork_init.c verbs_kill.c verbs_windows.c l
 	common.c common.h
 verbs_LDADD = ../../lib/backend/libpindown-verbs.la $(common_libs) $(VERBS_LIBS)
 verbs_mock_SOURCES = verbs_mock.c common.c common.h
-verbs_mock_LDADD = ../../lib/backend/libpindown-verbs.la $(common_libs)
+verbs_mock_LDADD = ../../lib/backend/libpindown-verbs.la $(common_libs) $(VERBS_LIBS)
 endif
 
 # Libtool makes a shared object only of what has a place to be installed.

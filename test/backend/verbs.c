@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "verbs.h"
@@ -60,6 +61,28 @@ TEST(a_region_is_a_memory_region_of_the_domain, ONCE | IN_GUEST)
 	expect_eq(ibv_dealloc_pd(pd), EBUSY);
 	expect_ok(pindown_close(cache));
 	expect_ok(ibv_dealloc_pd(pd));
+}
+
+TEST(the_device_may_be_closed_under_an_open_cache, ONCE | IN_GUEST)
+{
+	struct pindown_options options = hoarding();
+	struct pindown_cache *cache, *sibling;
+	const struct pindown_region *region;
+	char *buffer = map(MIB);
+	struct ibv_pd *pd;
+
+	become_ordinary_user(2 * MIB);
+	pd = open_domain();
+	expect_ok(pindown_verbs_open(pd, NULL, &cache));
+	use(cache, buffer, MIB);
+	expect_ok(ibv_close_device(pd->context));
+	expect_sys(munmap(buffer, MIB));
+
+	/* Its second request finds no room, and looks for some in the other caches. */
+	sibling = open_cache(&options);
+	acquire(sibling, map(MIB), MIB, 0);
+	expect_eq(pindown_acquire(sibling, map(2 * MIB), 3 * MIB / 2, 0, &region), -ENOMEM);
+	expect_eq(stats_of(cache).regions, 1);
 }
 
 TEST(read_only_memory_registers_for_reading_alone, ONCE | IN_GUEST)

@@ -112,3 +112,32 @@ TEST(an_unmapped_address_evicts_nothing, ONCE | IN_GUEST)
 	expect_eq(stats_of(cache).regions, 1);
 	expect_ok(pindown_close(cache));
 }
+
+static char *inherited;
+
+static void read_inherited(void)
+{
+	expect_eq(*inherited, 'a');
+}
+
+TEST_EACH(a_child_has_idle_pages_and_the_mapping_stays_whole, ONCE | IN_GUEST, WATCHING_MONITORS)
+{
+	struct pindown_options options = hoarding();
+	struct pindown_cache *cache;
+	char *mapping = map(8 * MIB);
+
+	options.monitor = monitors[index];
+	expect_ok(pindown_verbs_open(open_fork_safe_domain(), &options, &cache));
+	inherited = memset(mapping + 3 * MIB, 'a', PAGE);
+	for (int i = 0; i < 10; i++)
+		use(cache, inherited, PAGE);
+	expect_le(stats_of(cache).misses, 2);
+	in_child(read_inherited);
+	expect_eq(stats_of(cache).regions, 1);
+
+	mapping = mremap(mapping, 8 * MIB, 64 * MIB, MREMAP_MAYMOVE);
+	expect_ne(mapping, MAP_FAILED);
+	inherited = mapping + 3 * MIB;
+	in_child(read_inherited);
+	expect_ok(pindown_close(cache));
+}

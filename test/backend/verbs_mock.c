@@ -8,16 +8,20 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include <pindown/verbs.h>
 
 #include "common.h"
 
-static struct ibv_context opened;
+static struct ibv_context opened = { .cmd_fd = -1 };
 static struct ibv_pd domain = { .context = &opened };
 
 static struct {
-	int regions, capacity;
+	_Atomic int regions;
+	int capacity;
+	bool is_closed;
+	bool copies_pins; /* its kernel does, at a fork */
 	int error; /* once it is full */
 	unsigned int last_access;
 	struct ibv_device_attr limits; /* the query fails unless max_mr is set */
@@ -29,6 +33,15 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device
 	*device_attr = device.limits;
 	return device.limits.max_mr ? 0 : EOPNOTSUPP;
 }
+
+enum ibv_fork_status ibv_is_fork_initialized(void)
+{
+	return device.copies_pins ? IBV_FORK_UNNEEDED : IBV_FORK_ENABLED;
+}
+
+/* The real ones, which do nothing before ibv_fork_init(). */
+int ibv_dontfork_range(void *base, size_t size);
+int ibv_dofork_range(void *base, size_t size);
 
 struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
 				unsigned int access)
@@ -44,6 +57,7 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, ui
 	mr = malloc(sizeof(*mr));
 	expect(mr);
 	*mr = (struct ibv_mr){ .addr = addr, .length = length, .lkey = 11, .rkey = 22 };
+	expect_ok(ibv_dontfork_range(addr, length));
 	device.regions++;
 	device.last_access = access;
 	return mr;
@@ -51,6 +65,8 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, ui
 
 int ibv_dereg_mr(struct ibv_mr *mr)
 {
+	expect(!device.is_closed);
+	ibv_dofork_range(mr->addr, mr->length);
 	device.regions--;
 	free(mr);
 	return 0;
@@ -208,4 +224,101 @@ TEST(the_devices_limits_apply, ONCE)
 		    logged());
 	expect_eq(device.regions, 8);
 	expect_ok(pindown_close(cache));
+}
+
+static void do_nothing(void)
+{
+}
+
+static void open_device(void)
+{
+	expect_sys(opened.cmd_fd = memfd_create("device", 0));
+}
+
+TEST(nothing_calls_a_device_that_the_program_has_closed, ONCE)
+{
+	size_t threads = count_threads();
+	struct pindown_cache *cache = open_full(ENOMEM);
+
+	expect_eq(count_threads(), threads);
+	device.is_closed = true;
+	pindown_invalidate(cache, NULL, SIZE_MAX);
+	in_child(do_nothing);
+	expect_eq(device.regions, device.capacity);
+}
+
+TEST(on_request_a_thread_unpins_freed_memory, ONCE)
+{
+	struct pindown_options options = hoarding();
+	struct pindown_cache *cache;
+
+	options.drain = PINDOWN_DRAIN_THREAD;
+	cache = open_cache(&options);
+	use(cache, map(PAGE), 1);
+	pindown_invalidate(cache, NULL, SIZE_MAX);
+	await(!device.regions);
+}
+
+TEST(a_sibling_evicts_on_the_same_device, ONCE)
+{
+	struct pindown_options options = hoarding();
+	struct pindown_cache *full;
+
+	open_device();
+	full = open_full(ENOMEM);
+	use(open_cache(&options), map(PAGE), 1);
+	expect_eq(stats_of(full).evictions, 1);
+}
+
+TEST(a_new_device_at_the_old_address_is_another_device, ONCE)
+{
+	struct pindown_options options = hoarding();
+	const struct pindown_region *region;
+
+	open_device();
+	open_full(ENOMEM);
+	device.is_closed = true;
+	expect_sys(close(opened.cmd_fd));
+	open_device();
+	expect_eq(pindown_acquire(open_cache(&options), map(PAGE), 1, 0, &region), -ENOMEM);
+}
+
+static char *inherited;
+static bool should_inherit;
+
+static void look_for_the_page(void)
+{
+	expect_eq(!msync(inherited, PAGE, MS_ASYNC), should_inherit);
+}
+
+static const struct {
+	const char *name;
+	bool has_fork_init, copies_pins, is_withheld_by_program, is_owned, should_inherit;
+} forks[] = {
+	{ "after ibv_fork_init", .has_fork_init = true, .copies_pins = true,
+	  .should_inherit = true },
+	{ "not on an old kernel", .has_fork_init = true },
+	{ "not against the program's advice", .copies_pins = true, .is_withheld_by_program = true },
+	{ "not of owned memory", .has_fork_init = true, .copies_pins = true, .is_owned = true },
+};
+
+TEST_ROWS(a_child_has_the_pages_of_an_idle_region, ONCE, forks)
+{
+	struct pindown_options options = hoarding();
+	struct pindown_cache *cache = open_cache(&options);
+
+	/* Or a recent libibverbs would do nothing. */
+	expect_ok(setenv("RDMAV_USE_MADVISE", "1", 1));
+	if (forks[index].has_fork_init)
+		expect_ok(ibv_fork_init());
+	device.copies_pins = forks[index].copies_pins;
+	inherited = map(PAGE);
+	if (forks[index].is_withheld_by_program)
+		expect_sys(madvise(inherited, PAGE, MADV_DONTFORK));
+	if (forks[index].is_owned)
+		expect_ok(pindown_alloc(cache, PAGE, PINDOWN_LOCAL_WRITE, (void **)&inherited));
+	use(cache, inherited, PAGE);
+	should_inherit = forks[index].should_inherit;
+	in_child(look_for_the_page);
+	expect_eq(device.regions, 1);
 }

@@ -18,7 +18,25 @@ exports_its_header() {
 		<(grep -oP '^PINDOWN_EXPORT .*?\K\w+(?=\()' "$SRC/include/pindown/$1.h" | sort)
 }
 
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+export LD_LIBRARY_PATH=$BUILD/lib/.libs${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+
+outlasts_dlclose() {
+	local library=$BUILD/lib/backend/.libs/libpindown-$1.so
+
+	if [[ ! -e $library ]]; then
+		echo "not built"
+		return 77
+	fi
+	"${CC:-cc}" -o "$work/unload" "$SRC/test/backend/unload.c" -ldl
+	"$work/unload" "$library"
+}
+
 relay uring unit uring
 relay verbs-mock unit verbs_mock
 check "libpindown-uring exports its header" exports_its_header uring
 check "libpindown-verbs exports its header" exports_its_header verbs
+for backend in uring verbs cuda; do
+	check "libpindown-$backend outlasts dlclose" outlasts_dlclose "$backend"
+done
