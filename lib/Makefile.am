@@ -33,7 +33,8 @@ libcore_la_SOURCES = \
 	os/maps_probe.h os/maps_text.c os/maps_text.h os/memory.c os/memory.h os/page.c \
 	os/page.h os/program.c os/program.h os/text_file.c \
 	os/text_file.h os/thread.c os/thread.h os/wait.c os/wait.h \
-	util/backoff.h util/base.h util/error_text.h util/interval.c util/interval.h util/pool.c util/pool.h \
+	util/backoff.h util/base.h util/error_text.h util/interval.c util/interval.h util/leak_check.h \
+	util/pool.c util/pool.h \
 	util/sized.c util/sized.h util/tunables.h \
 	../kernel/pindown_uapi.h
 

@@ -36,6 +36,13 @@ struct siblings {
 	atomic_bool is_contended; /* one of them has lacked room that others had */
 };
 
+/* The cache's pointers into the heap, where a leak checker finds them, also in a forked child. */
+struct heap_roots {
+	void *backend_context, *log_context;
+	struct buffer *buffers; /* owned memory, by address; cache->lock */
+	struct chunk *open_chunks; /* those that are not all in use; cache->lock */
+};
+
 /* A fork wipes this whole struct. */
 struct pindown_cache {
 	/* What a hit reads. */
@@ -51,6 +58,7 @@ struct pindown_cache {
 	bool measures_pins; /* the kernel may count more than a region's length against a limit */
 	size_t extra_offset; /* of struct region_extra in a region, or 0 */
 	struct siblings *siblings;
+	struct heap_roots *roots;
 
 	/* Guards what follows, and all changes to the index. Never held around reg() or dereg(). */
 	_Alignas(CACHE_LINE) pthread_mutex_t lock;
@@ -69,9 +77,7 @@ struct pindown_cache {
 	uint32_t retry_countdown;
 	bool has_given_up; /* the monitor is broken */
 	struct pindown_stats stats; /* its hits and fences lack those that regions still count */
-	struct buffer *buffers; /* owned memory, by address */
-	struct interval_tree chunks; /* their ranges */
-	struct chunk *open_chunks; /* those that are not all in use */
+	struct interval_tree chunks; /* the ranges of owned memory */
 	struct {
 		size_t used_pages, peak_pages; /* of buffers */
 		size_t spare_pages; /* of empty chunks */

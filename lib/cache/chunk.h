@@ -15,7 +15,7 @@ struct chunk {
 	size_t waiting; /* freed while the region was held, so a transfer may still use them */
 	bool is_shared; /* or else it serves only a buffer of its own size */
 	bool is_spare; /* empty, and kept */
-	struct chunk *prev, *next; /* in cache->open_chunks, unless every page is used */
+	struct chunk *prev, *next; /* among the open chunks, unless every page is used */
 	unsigned char states[]; /* by page */
 };
 

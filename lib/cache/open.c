@@ -4,6 +4,7 @@
 /* Opening and closing a cache. */
 #include "config.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "cache/owned.h"
@@ -12,6 +13,7 @@
 #include "options/options.h"
 #include "os/budget.h"
 #include "os/memory.h"
+#include "util/leak_check.h"
 #include "util/sized.h"
 
 #define DATA_SIZE_MAX (64 << 10)
@@ -56,6 +58,7 @@ static void destroy(struct pindown_cache *cache)
 	interval_destroy(&cache->chunks);
 	pool_destroy(&cache->regions);
 	pthread_mutex_destroy(&cache->lock);
+	free(cache->roots);
 	memory_unmap(cache, sizeof(*cache));
 }
 
@@ -86,6 +89,19 @@ static void lay_out_regions(struct pindown_cache *cache)
 	if (cache->backend.identify || cache->measures_pins)
 		cache->extra_offset = size;
 	cache->regions.item_size = size + (cache->extra_offset ? CACHE_LINE : 0);
+}
+
+static int add_roots(struct pindown_cache *cache)
+{
+	cache->roots = malloc(sizeof(*cache->roots));
+	if (!cache->roots) {
+		cache_log(cache, ERROR, "cannot open a cache: out of memory");
+		return -ENOMEM;
+	}
+	*cache->roots = (struct heap_roots){ .backend_context = cache->backend.context,
+					     .log_context = cache->options.log_context };
+	leak_check_keep(cache->roots);
+	return 0;
 }
 
 static int create(const struct pindown_backend *backend, const struct pindown_options *options,
@@ -123,7 +139,9 @@ static int create(const struct pindown_backend *backend, const struct pindown_op
 	pthread_mutex_init(&cache->lock, NULL);
 	cache->is_alive = true;
 
-	err = drain_thread_start(cache);
+	err = add_roots(cache);
+	if (!err)
+		err = drain_thread_start(cache);
 	if (err) {
 		destroy(cache);
 		return err;

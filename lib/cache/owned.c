@@ -57,7 +57,7 @@ static bool take_from(struct pindown_cache *cache, struct chunk *chunk, struct b
 	cache->owned.peak_pages = MAX(cache->owned.peak_pages, cache->owned.used_pages);
 	buffer->chunk = chunk;
 	if (chunk->used == chunk->pages)
-		DL_DELETE(cache->open_chunks, chunk);
+		DL_DELETE(cache->roots->open_chunks, chunk);
 	return true;
 }
 
@@ -65,7 +65,7 @@ static bool take_from_any(struct pindown_cache *cache, unsigned int access, stru
 {
 	struct chunk *chunk;
 
-	DL_FOREACH(cache->open_chunks, chunk)
+	DL_FOREACH(cache->roots->open_chunks, chunk)
 		if (chunk->region->public.access == access && take_from(cache, chunk, buffer))
 			return true;
 	return false;
@@ -74,7 +74,7 @@ static bool take_from_any(struct pindown_cache *cache, unsigned int access, stru
 /* An empty chunk's region is retired, and its memory goes once that has been deregistered. */
 static void drop_chunk(struct pindown_cache *cache, struct chunk *chunk)
 {
-	DL_DELETE(cache->open_chunks, chunk);
+	DL_DELETE(cache->roots->open_chunks, chunk);
 	interval_remove(&cache->chunks, chunk->range.start, 0);
 	region_retire(cache, chunk->region);
 	free(chunk);
@@ -84,7 +84,7 @@ static void drop_spare_chunks(struct pindown_cache *cache)
 {
 	struct chunk *chunk, *next;
 
-	DL_FOREACH_SAFE(cache->open_chunks, chunk, next)
+	DL_FOREACH_SAFE(cache->roots->open_chunks, chunk, next)
 		if (chunk->is_spare)
 			drop_chunk(cache, chunk);
 	cache->owned.spare_pages = 0;
@@ -92,7 +92,7 @@ static void drop_spare_chunks(struct pindown_cache *cache)
 
 static bool is_worth_keeping(const struct pindown_cache *cache, const struct chunk *chunk)
 {
-	return cache->buffers && !chunk->waiting && is_wasteful(cache) &&
+	return cache->roots->buffers && !chunk->waiting && is_wasteful(cache) &&
 	       cache->owned.spare_pages + chunk->pages <=
 		       MIN(cache->owned.peak_pages, SPARE_PAGES_MAX);
 }
@@ -102,7 +102,7 @@ static void give_back(struct pindown_cache *cache, const struct buffer *buffer)
 	struct chunk *chunk = buffer->chunk;
 
 	if (chunk->used == chunk->pages)
-		DL_PREPEND(cache->open_chunks, chunk);
+		DL_PREPEND(cache->roots->open_chunks, chunk);
 	chunk_give_back(chunk, buffer->addr, buffer->pages);
 	cache->owned.used_pages -= buffer->pages;
 	if (chunk->used)
@@ -118,7 +118,7 @@ static void give_back(struct pindown_cache *cache, const struct buffer *buffer)
 
 static int record(struct pindown_cache *cache, struct buffer *buffer)
 {
-	HASH_ADD_PTR(cache->buffers, addr, buffer);
+	HASH_ADD_PTR(cache->roots->buffers, addr, buffer);
 	if (buffer->hh.tbl)
 		return 0;
 	give_back(cache, buffer);
@@ -169,7 +169,7 @@ static int add_chunk(struct pindown_cache *cache, size_t pages, unsigned int acc
 		region_serve_once(cache, region);
 		free(chunk);
 	} else {
-		DL_PREPEND(cache->open_chunks, chunk);
+		DL_PREPEND(cache->roots->open_chunks, chunk);
 		take_from(cache, chunk, buffer);
 		err = record(cache, buffer);
 	}
@@ -221,10 +221,10 @@ int pindown_free(struct pindown_cache *cache, void *addr)
 	if (err)
 		return err;
 	cache_lock(cache);
-	HASH_FIND_PTR(cache->buffers, &addr, buffer);
+	HASH_FIND_PTR(cache->roots->buffers, &addr, buffer);
 	err = buffer ? 0 : -EINVAL;
 	if (buffer) {
-		HASH_DEL(cache->buffers, buffer);
+		HASH_DEL(cache->roots->buffers, buffer);
 		give_back(cache, buffer);
 	}
 	cache_unlock_and_deregister(cache);
@@ -234,9 +234,9 @@ int pindown_free(struct pindown_cache *cache, void *addr)
 
 void owned_free_all(struct pindown_cache *cache)
 {
-	struct buffer *buffer = cache->buffers, *next;
+	struct buffer *buffer = cache->roots->buffers, *next;
 
-	HASH_CLEAR(hh, cache->buffers);
+	HASH_CLEAR(hh, cache->roots->buffers);
 	for (; buffer; buffer = next) {
 		next = buffer->hh.next;
 		give_back(cache, buffer);

@@ -2,6 +2,7 @@
 /* Copyright the pindown authors */
 
 #include "os/memory.h"
+#include "util/leak_check.h"
 #include "util/pool.h"
 
 static size_t segment_size(const struct pool *pool, unsigned int segment)
@@ -13,8 +14,10 @@ void *pool_reach(struct pool *pool, uint32_t index)
 {
 	unsigned int segment = pool_segment(index);
 
-	if (index < POOL_CAPACITY && !pool->segments[segment])
+	if (index < POOL_CAPACITY && !pool->segments[segment]) {
 		pool->segments[segment] = memory_map(segment_size(pool, segment));
+		leak_check_scan(pool->segments[segment], segment_size(pool, segment));
+	}
 	return pool_at(pool, index);
 }
 
@@ -32,6 +35,7 @@ bool pool_owns(const struct pool *pool, const void *item)
 void pool_destroy(struct pool *pool)
 {
 	for (unsigned int i = 0; i < POOL_SEGMENTS; i++) {
+		leak_check_forget(pool->segments[i], segment_size(pool, i));
 		memory_unmap(pool->segments[i], segment_size(pool, i));
 		pool->segments[i] = NULL;
 	}

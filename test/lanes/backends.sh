@@ -33,6 +33,22 @@ outlasts_dlclose() {
 	"$work/unload" "$library"
 }
 
+# The sanitizer may not start in as random an address space as newer kernels make.
+leaks_only_once_closed() {
+	local size
+
+	if ! "${CC:-cc}" -fsanitize=leak -pthread -I"$SRC/include" -o "$work/open_at_exit" \
+		"$SRC/test/backend/open_at_exit.c" "$BUILD/lib/.libs/libpindown.so"; then
+		echo "the compiler has no LeakSanitizer"
+		return 77
+	fi
+	setarch -R "$work/open_at_exit"
+	LSAN_OPTIONS=report_objects=1 setarch -R "$work/open_at_exit" close 2>"$work/report" && return 1
+	for size in 101 102 103 104 105; do
+		grep -F "($size bytes)" "$work/report"
+	done
+}
+
 relay uring unit uring
 relay verbs-mock unit verbs_mock
 check "libpindown-uring exports its header" exports_its_header uring
@@ -40,3 +56,4 @@ check "libpindown-verbs exports its header" exports_its_header verbs
 for backend in uring verbs cuda; do
 	check "libpindown-$backend outlasts dlclose" outlasts_dlclose "$backend"
 done
+check "a cache that is open at exit is no leak" leaks_only_once_closed
