@@ -18,13 +18,13 @@ libcore_la_SOURCES = \
 	cache/siblings.h cache/state.h cache/stats.c cache/stats.h cache/summary.c \
 	cache/watcher.c \
 	monitor/announced.c monitor/choice.c monitor/mapping_cache.c monitor/mapping_cache.h \
-	monitor/module.c monitor/monitor.c monitor/monitor.h monitor/ops.h monitor/pinning.c \
+	monitor/module.c monitor/monitor.c monitor/monitor.h monitor/ops.h \
 	monitor/queue.h monitor/ring.c monitor/watch.c \
 	monitor/uffd/budget.c monitor/uffd/budget.h monitor/uffd/calls.c monitor/uffd/calls.h \
 	monitor/uffd/clients.c monitor/uffd/delivery.c monitor/uffd/delivery.h \
 	monitor/uffd/fence.c monitor/uffd/fence.h monitor/uffd/hazards.c monitor/uffd/mappings.c \
 	monitor/uffd/reader.c monitor/uffd/reader.h monitor/uffd/recheck.c \
-	monitor/uffd/self_test.c monitor/uffd/solo.c monitor/uffd/solo.h \
+	monitor/uffd/pinning.c monitor/uffd/self_test.c monitor/uffd/solo.c monitor/uffd/solo.h \
 	monitor/uffd/switches.c monitor/uffd/switches.h \
 	options/cpus.c options/cpus.h options/log.c options/log.h options/monitors.h \
 	options/options.c options/options.h options/table.c options/text.c options/text.h \

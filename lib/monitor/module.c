@@ -233,8 +233,11 @@ static int module_open(struct monitor *monitor, struct error_text *error)
 		return error_describe(error, err, PINDOWN_DEVICE " failed its self-test (%s)",
 				      strerror(-err));
 	monitor->slots = MIN(monitor->slots, info.max_slots);
-	/* Version 1 takes write protection for harmless on every kernel. */
-	return info.version < 2 ? monitor_require_stable_pins("upgrade pindown.ko", error) : 0;
+	if (info.version < 2)
+		return error_describe(
+			error, -EOPNOTSUPP,
+			"pindown.ko is that of release 1.0: upgrade it, and load it again");
+	return 0;
 }
 
 static const struct queue_ops queue_module = {

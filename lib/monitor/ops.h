@@ -64,11 +64,6 @@ int monitor_find_mapping(struct monitor *monitor, uintptr_t addr, struct mapping
 /* A descriptor is gone, so the next drain gives up. The marks must stay true. Safe anywhere. */
 void monitor_break(struct monitor *monitor);
 
-/* pinning.c */
-
-/* For a monitor that is not told of write protection. The remedy goes into the error. */
-int monitor_require_stable_pins(const char *remedy, struct error_text *error);
-
 /* watch.c */
 
 /* Under monitor->lock: fires the watches that the range touches. */

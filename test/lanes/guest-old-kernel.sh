@@ -32,7 +32,7 @@ runs_uncached() {
 first_module_is_refused() {
 	rmmod pindown
 	insmod "$1"
-	runs_uncached "$TAKEN: upgrade pindown.ko"
+	runs_uncached "pindown.ko is that of release 1.0: upgrade it"
 }
 
 uffd_is_refused() {

@@ -24,6 +24,9 @@ void uffd_unregister_all(int fd);
 /* self_test.c: proves the fence on a descriptor that has no reader yet. */
 int uffd_self_test(int fd, struct error_text *error);
 
+/* pinning.c: an error on a kernel that can take pinned pages away with no event. */
+int uffd_require_stable_pins(struct error_text *error);
+
 /* hazards.c: an error if userfaultfd would harm this process. Some can be overruled by its name. */
 int uffd_refuse_hazards(bool is_named, struct error_text *error);
 

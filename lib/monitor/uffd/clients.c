@@ -187,7 +187,7 @@ static int client_join(struct monitor *monitor, struct error_text *error)
 	struct reader *reader;
 
 	if (!err)
-		err = monitor_require_stable_pins("load pindown.ko", error);
+		err = uffd_require_stable_pins(error);
 	if (!err)
 		err = monitor_require_maps(monitor, error);
 	if (err)

@@ -217,14 +217,13 @@ enum uncached_reason uffd_cover(struct monitor *monitor, struct watch *watch, ui
 {
 	struct reader *reader = reader_of(monitor);
 	struct range wanted = { addr, watch->range.end };
-	bool is_remembered, is_unregistering;
+	bool is_remembered;
 
+	/* If that begins later, it fires the watch. */
+	futex_wait(&reader->is_unregistering, true);
 	pthread_mutex_lock(&reader->lock);
-	is_unregistering = reader->is_unregistering;
 	is_remembered = mapping_cache_find(&reader->budget.registered, addr, mapping);
 	pthread_mutex_unlock(&reader->lock);
-	if (is_unregistering)
-		return UNCACHED_RACED;
 	watch->needs_fence = monitor->options->fence != PINDOWN_FENCE_OFF;
 	return is_remembered ? cover_remembered(monitor, wanted, watch->uses, mapping) :
 			       cover_new(monitor, wanted, watch->uses, mapping);

@@ -101,7 +101,7 @@ static void charge(struct mapping_budget *budget, const struct batch *batch)
 	}
 }
 
-/* No watch is trusted from here until the end of deliver(). */
+/* Misses wait from here until the end of deliver(), so no watch outlasts the unregistering. */
 static void start_afresh(struct reader *reader, struct batch *batch)
 {
 	reader->is_unregistering = true;
@@ -151,6 +151,7 @@ static void deliver(struct reader *reader, bool is_last)
 	if (reader->is_unregistering) {
 		uffd_unregister_all(reader->own_uffd);
 		reader->is_unregistering = false;
+		futex_wake_all(&reader->is_unregistering);
 	}
 }
 

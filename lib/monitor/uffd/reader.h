@@ -37,6 +37,7 @@ struct reader {
 	_Atomic int fence_fd; /* the number that the first had */
 	int own_uffd, own_socket; /* in the reader's */
 	atomic_bool is_stopping;
+	_Atomic uint32_t is_unregistering; /* everything, so no new watch would stay covered */
 	atomic_bool may_widen; /* its CPUs, under thread_cpus=auto */
 	atomic_bool is_cut_off; /* it serves no monitor any more; set under the last lock below */
 	_Atomic uint32_t
@@ -50,7 +51,6 @@ struct reader {
 	pthread_mutex_t lock;
 	struct client *clients;
 	struct mapping_budget budget;
-	atomic_bool is_unregistering; /* everything, so no new watch would stay covered */
 };
 
 /*

@@ -15,7 +15,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "monitor/ops.h"
+#include "monitor/uffd/calls.h"
 #include "os/file.h"
 #include "os/memory.h"
 #include "os/page.h"
@@ -23,6 +23,8 @@
 
 /* Reclaim or NUMA balancing may add a fault of its own, but hardly each time. */
 #define TRIES 3
+
+#define REMEDY "load pindown.ko, or use Linux 5.19"
 
 /* Takes the right to write away, and gives it back. */
 static int cycle_protection(char *page)
@@ -91,7 +93,7 @@ static int follow_held_page(char *page)
 	return err || seen == 2 ? err : -ESTALE;
 }
 
-static int test_on(char *page, const char *remedy, struct error_text *error)
+static int test_on(char *page, struct error_text *error)
 {
 	int err = tracks_exclusive_pages(page);
 
@@ -103,23 +105,20 @@ static int test_on(char *page, const char *remedy, struct error_text *error)
 				      strerror(-err));
 	err = follow_held_page(page);
 	if (err == -ESTALE)
-		return error_describe(error, -EOPNOTSUPP,
-				      "on this kernel mprotect can take pinned pages away: "
-				      "%s, or use Linux 5.19",
-				      remedy);
+		return error_describe(
+			error, -EOPNOTSUPP,
+			"on this kernel mprotect can take pinned pages away: " REMEDY);
 	if (err)
 		return error_describe(error, err,
 				      "cannot test with vmsplice whether pinned pages stay (%s)",
 				      strerror(-err));
 	if (!kernel_is_at_least(5, 12))
 		return error_describe(error, -EOPNOTSUPP,
-				      "on this kernel a fork may take pinned pages away: "
-				      "%s, or use Linux 5.19",
-				      remedy);
+				      "on this kernel a fork may take pinned pages away: " REMEDY);
 	return 0;
 }
 
-int monitor_require_stable_pins(const char *remedy, struct error_text *error)
+int uffd_require_stable_pins(struct error_text *error)
 {
 	char *page;
 	int err;
@@ -130,7 +129,7 @@ int monitor_require_stable_pins(const char *remedy, struct error_text *error)
 	page = memory_map_wiped(page_size_native());
 	if (!page)
 		return error_describe(error, -ENOMEM, "out of memory");
-	err = test_on(page, remedy, error);
+	err = test_on(page, error);
 	memory_unmap(page, page_size_native());
 	return err;
 }
