@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 ACLOCAL_AMFLAGS = -I m4
-SUBDIRS = lib lib/backend lib/cmake plugins cli tools man examples test bench
+SUBDIRS = lib lib/backend lib/cmake plugins cli tools man examples test bench test/compare
 include_HEADERS = include/pindown.h
 pkginclude_HEADERS = include/pindown/watch.h
 EXTRA_DIST = .ci .clang-format .clang-tidy LICENSE debian docs tools/check tools/packages.bash
@@ -21,7 +21,7 @@ TESTS = test/lanes/stress.sh test/lanes/suite.sh test/lanes/wraps.sh test/lanes/
 	test/lanes/abi.sh test/lanes/bench.sh test/lanes/demo.sh test/lanes/docs.sh \
 	test/lanes/info.sh test/lanes/man.sh test/lanes/ompi.sh test/lanes/profile.sh \
 	test/lanes/staleness.sh test/lanes/ucx.sh test/lanes/libfabric.sh
-TESTS += test/lanes/cuda.sh test/lanes/report.sh
+TESTS += test/lanes/cuda.sh test/lanes/report.sh test/lanes/compare.sh
 TEST_EXTENSIONS = .sh
 SH_LOG_COMPILER = $(srcdir)/test/lanes/tap
 SH_LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh

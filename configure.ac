@@ -58,6 +58,7 @@ AC_CONFIG_FILES([bench/Makefile])
 PINDOWN_TESTS
 AC_CONFIG_FILES([test/Makefile])
 AC_CONFIG_FILES([test/stress/Makefile])
+AC_CONFIG_FILES([test/compare/Makefile])
 
 AC_CONFIG_FILES([test/kernel/Makefile])
 

@@ -14,9 +14,9 @@ PROGRAMS=$BUILD/test/stacks
 STACKS=(debian/ucx debian/libfabric)
 [[ -z $FULL ]] || STACKS+=({openmpi-5.0,mpich-5.0}/{ucx,libfabric} intel-mpi/verbs)
 
-# build_ring MPI
+# compile_for MPI ARGUMENT...
 # Intel's package has no headers, and its library has the interface of MPICH's.
-build_ring() {
+compile_for() {
 	local flags=(-I"$CONDA_DIR/${1/intel-mpi/mpich-5.0}/include" -L"$CONDA_DIR/$1/lib"
 		"-Wl,-rpath,$CONDA_DIR/$1/lib" -lmpi)
 
@@ -30,9 +30,13 @@ build_ring() {
 		flags[-1]=-l:libmpi.so.12
 		;;
 	esac
+	"${CC:-cc}" -O2 -g -Wall -Wextra -Werror -D_GNU_SOURCE -pthread "${@:2}" "${flags[@]}"
+}
+
+# build_ring MPI
+build_ring() {
 	mkdir -p "$PROGRAMS"
-	"${CC:-cc}" -O2 -g -Wall -Wextra -Werror -D_GNU_SOURCE -pthread -rdynamic -o "$PROGRAMS/ring-$1" \
-		"$SRC"/test/stacks/*.c "${flags[@]}"
+	compile_for "$1" -rdynamic -o "$PROGRAMS/ring-$1" "$SRC"/test/stacks/*.c
 }
 
 # choose_stack MPI/LIBRARY
@@ -89,6 +93,6 @@ admit_nobody() {
 # as_nobody COMMAND...
 # An ordinary user who may lock 256 MiB.
 as_nobody() {
-	HOME=$OUTPUT env -C "$OUTPUT" timeout -k 5 300 prlimit --memlock=$((256 << 20)) \
-		setpriv --reuid=65534 --regid=65534 --clear-groups "$@" </dev/null
+	HOME=$OUTPUT env -C "$OUTPUT" timeout -k 5 "${JOB_TIMEOUT:-300}" \
+		prlimit --memlock=$((256 << 20)) setpriv --reuid=65534 --regid=65534 --clear-groups "$@" </dev/null
 }

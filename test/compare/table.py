@@ -1,0 +1,122 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""The rows of the comparison, and what is known of each.
+
+A column has traits: its place (host, mpi), its route (ucx, libfabric, btl, verbs), its monitor
+(uffd, module) and its origin (debian, or a conda environment's name). A row names columns by a condition on those, such as "ucx uffd, btl":
+any one of the parts between commas, with all of its words, and none that follows a "-".
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+ALL = "host, mpi"
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    program: str = "rows"
+    flags: tuple[str, ...] = ()  # for pindown-run
+    job: str = ""  # rows that agree in these three run in one process
+    runs_in: str = ALL
+    stock_corrupts: str = ""  # where stock must be corrupt
+    unseen: str = ""  # where pindown may be as corrupt as stock
+    uncounted: str = ""  # where pindown may register for each send
+    falls_short: str = ""  # where pindown's registrations are expected to fail...
+    because: str = ""  # ...and why
+
+
+def shared(row: Row) -> Row:
+    return replace(row, falls_short="uffd", because="uffd caches no shared or file memory")
+
+
+def admitted_late(name: str) -> Row:
+    return Row(name, job="habits", falls_short=ALL, because="admission turns the buffer away")
+
+
+def scenario(name: str, traits: list[str]) -> Row:
+    """A scenario of cli/selfcheck, with the traits that the program of rows lists for it."""
+    row = Row(name)
+    if "heap" in traits:
+        # They move the break, and their blocks are too small for an MPI.
+        row = replace(row, job=name, runs_in="host")
+    if "shared" in traits:
+        row = shared(row)
+    if name.startswith(("raw ", "truncate ", "punch ")) and "keeps" not in traits:
+        row = replace(row, stock_corrupts=ALL)
+    if name.startswith(("mremap away", "mremap another")):
+        # The hook of Debian's UCX drops the new address, so these calls fail with or without us.
+        row = replace(row, runs_in="-ucx, -debian")
+    if "another thread" in name:
+        # Hundreds of rounds, in which a cache may rightly miss while the munmap lasts.
+        row = replace(row, runs_in="host", uncounted=ALL)
+    return row
+
+
+KINDS = [
+    Row("private memory"),
+    Row("the stack"),
+    Row("the executable's data"),
+    shared(Row("a library's data")),
+    shared(Row("anonymous shared memory")),
+    shared(Row("an open memfd")),
+    shared(Row("a file with a name")),
+    shared(Row("a file with no name or descriptor")),
+    shared(Row("a SysV segment")),
+    shared(Row("MPI_Win_allocate", runs_in="mpi")),
+    shared(Row("MPI_Win_allocate_shared", runs_in="mpi")),
+    shared(Row("slices of a shared pool that is held", runs_in="host")),
+    Row(
+        "the top of the heap after malloc_trim",
+        job="habits",
+        falls_short="uffd",
+        because="uffd does not watch the heap's last page",
+    ),
+    Row(
+        "a device's pointer",
+        job="device",
+        runs_in="host ucx",
+        falls_short=ALL,
+        because="an address with no mapping cannot be watched",
+    ),
+]
+
+HABITS = [
+    Row("guard pages by direct system calls", stock_corrupts=ALL, unseen="uffd"),
+    Row("a loop of shmat and shmdt", flags=("--shared", "trust")),
+    admitted_late("a long-lived buffer after temporaries"),
+    admitted_late("temporaries used four times, after single-use ones"),
+    Row(
+        "2,000 arrays from malloc, four passes",
+        job="arrays",
+        runs_in="host",
+        # libfabric's own cache is too small for them.
+        falls_short="ucx uffd, btl uffd",
+        because="uffd may add only so many mappings",
+    ),
+]
+
+PROGRAMS = [
+    Row("a plug-in that is loaded again", stock_corrupts=ALL),
+    Row("Go through cgo", "collected", stock_corrupts=ALL),
+    Row("malloc and free under LeakSanitizer", "leak-checked", stock_corrupts=ALL, uncounted=ALL),
+    Row("LeakSanitizer's scan while a thread discards", "leak-checked", uncounted=ALL),
+    shared(Row("a numpy.memmap whose file is rewritten", "memmap.py", stock_corrupts=ALL)),
+]
+
+
+def rows(scenarios: str) -> Iterator[Row]:
+    for line in scenarios.splitlines():
+        name, traits = line.split("\t")
+        yield scenario(name, traits.split())
+    yield from KINDS + HABITS + PROGRAMS
+
+
+def holds(condition: str, traits: set[str]) -> bool:
+    return any(
+        all((word.lstrip("-") in traits) != word.startswith("-") for word in part.split())
+        for part in condition.split(",")
+        if part
+    )
