@@ -35,8 +35,9 @@ enum validity region_check(struct pindown_cache *cache, struct region *region, u
 		return REGION_IS_CURRENT;
 	if (state & REGION_DEVICE)
 		return check_id(cache, region);
-	if (state & REGION_FENCED && !region_has_fired(cache, region) &&
-	    !monitor_fence(&cache->monitor, region_range(region)))
+	if (region_has_fired(cache, region))
+		return REGION_IS_STALE;
+	if (state & REGION_FENCED && !monitor_fence(&cache->monitor, region_range(region)))
 		return REGION_IS_IN_DOUBT;
 	return region_has_fired(cache, region) ? REGION_IS_STALE : REGION_IS_CURRENT;
 }

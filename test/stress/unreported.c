@@ -29,6 +29,8 @@
 #define HOLE (2 * page)
 
 static char *buffer, *hole;
+static struct pindown_watcher *watcher;
+static struct pindown_watch *watch;
 
 /* Each of these leaves the hole unmapped, with no event. */
 
@@ -142,9 +144,6 @@ ROWS(it_is_seen_after_a_rebuild_and_a_miss_in_the_new_mapping)
 
 ROWS(a_watcher_sees_it_after_another_cache_has_registered_the_address)
 {
-	struct pindown_watcher *watcher;
-	struct pindown_watch *watch;
-
 	prepare(PINDOWN_FENCE_ALWAYS);
 	expect_ok(pindown_watcher_open(&options, &watcher));
 	expect_ok(pindown_watch_add(watcher, buffer, CACHED, NULL, &watch));
@@ -214,6 +213,28 @@ TEST(new_mappings_and_protections_fire_no_good_watch, UFFD | UNINSTRUMENTED)
 	await_solo_holds();
 	expect(use(buffer, CACHED));
 	expect_eq(stats().invalidations, 0);
+}
+
+/* The records are read while no watch lies there, so only the miss can find the change. */
+TEST(a_miss_asks_about_all_of_a_remembered_shared_mapping, UFFD | UNINSTRUMENTED)
+{
+	int fd;
+
+	options.shared = PINDOWN_SHARED_TRUST;
+	prepare(PINDOWN_FENCE_ON);
+	buffer = map_memfd(LENGTH, &fd);
+	hole = buffer + LENGTH - HOLE;
+	warm(buffer, page);
+	replace_unreported(0);
+	await_solo_holds();
+	/* io_uring may refuse to pin two kinds of memory at once. */
+	expect_ok(pindown_watcher_open(&options, &watcher));
+	expect_ok(pindown_watch_add(watcher, buffer, LENGTH, NULL, &watch));
+	await_solo_holds();
+	expect_ok(pindown_watch_check(watcher, watch));
+	expect_sys(madvise(hole, page, MADV_DONTNEED));
+	expect_eq(pindown_watch_check(watcher, watch), -ESTALE);
+	expect_ok(pindown_watcher_close(watcher));
 }
 
 static void *unmap_on_thread(void *unused)

@@ -27,7 +27,6 @@ static enum uncached_reason refusal_of_kind(const struct monitor *monitor, enum 
 	return CACHEABLE;
 }
 
-/* Asks about one page only where the question has side effects: it maps a file's pages. */
 static int ask_registered(struct monitor *monitor, const struct mapping *mapping,
 			  struct range wanted)
 {
@@ -35,8 +34,6 @@ static int ask_registered(struct monitor *monitor, const struct mapping *mapping
 	struct wait wait = fence_wait_for(range_length(wanted));
 	int err;
 
-	if (mapping->kind == MAPPING_SHARED || mapping->page_size > page_size())
-		part.end = part.start + page_size_native();
 	do
 		err = fence_ask(monitor->fence.fd, part);
 	while (err == -EAGAIN && fence_pause(&monitor->fence, &wait));

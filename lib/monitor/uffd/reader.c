@@ -174,6 +174,18 @@ static void cut_off(struct reader *reader)
 	reply(reader, -EBADF);
 }
 
+/*
+ * A new ring may lie for a moment in a hole of a mapping that a miss is about to register. We would
+ * then wait for ourselves to read the ring's unmap. The check asks again if this is no good time.
+ */
+static void serve_solo(struct reader *reader)
+{
+	if (pthread_mutex_trylock(&reader->register_lock))
+		return;
+	solo_serve(&reader->solo);
+	pthread_mutex_unlock(&reader->register_lock);
+}
+
 static void serve_request(struct reader *reader)
 {
 	struct client *client;
@@ -188,7 +200,7 @@ static void serve_request(struct reader *reader)
 		client->eventfd = fd;
 		reply(reader, fd < 0 ? -EMFILE : 0);
 	} else {
-		solo_serve(&reader->solo);
+		serve_solo(reader);
 	}
 }
 
@@ -240,7 +252,7 @@ void *reader_run(void *argument)
 		if (ready & SECOND_IS_READY)
 			serve_request(reader);
 		if (!ready)
-			solo_serve(&reader->solo);
+			serve_solo(reader);
 		review_cpus(reader, &last_review);
 	}
 	shut_down(reader);

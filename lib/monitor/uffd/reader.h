@@ -44,7 +44,7 @@ struct reader {
 		replies; /* moves after the start, after each request, and at the cut-off */
 	_Atomic int reply;
 
-	/* Registering a mapping. The reader never takes it. */
+	/* Registering a mapping. The reader never waits for it. */
 	pthread_mutex_t register_lock;
 
 	/* Guards the rest. Never held across an allocation or an unmap. */
