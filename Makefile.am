@@ -22,6 +22,7 @@ TESTS = test/lanes/stress.sh test/lanes/suite.sh test/lanes/wraps.sh test/lanes/
 	test/lanes/info.sh test/lanes/man.sh test/lanes/ompi.sh test/lanes/profile.sh \
 	test/lanes/staleness.sh test/lanes/ucx.sh test/lanes/libfabric.sh
 TESTS += test/lanes/cuda.sh test/lanes/report.sh test/lanes/compare.sh
+TESTS += test/lanes/preload.sh
 TEST_EXTENSIONS = .sh
 SH_LOG_COMPILER = $(srcdir)/test/lanes/tap
 SH_LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh

@@ -42,9 +42,9 @@ AC_CONFIG_FILES([lib/backend/pindown-cuda.pc test/cuda/Makefile])
 
 AM_CONDITIONAL([BUILD_SHARED], [test "$enable_shared" = yes])
 AC_CONFIG_FILES([plugins/Makefile])
-AC_CONFIG_FILES([plugins/openmpi/Makefile plugins/loader/Makefile cli/run/Makefile])
+AC_CONFIG_FILES([plugins/openmpi/Makefile plugins/common/stub/Makefile cli/run/Makefile])
 AC_CONFIG_FILES([plugins/report/Makefile])
-AC_CONFIG_FILES([plugins/verbs/Makefile test/under-verbs/Makefile test/libfabric/Makefile])
+AC_CONFIG_FILES([test/under-verbs/Makefile test/libfabric/Makefile])
 AC_CONFIG_FILES([test/ompi/Makefile test/ucx/Makefile])
 
 AC_CONFIG_FILES([cli/Makefile cli/selfcheck/Makefile tools/Makefile])

@@ -1,19 +1,39 @@
 # SPDX-License-Identifier: BSD-3-Clause
+AM_CPPFLAGS = @AM_CPPFLAGS@ $(LIBFABRIC_CFLAGS) $(VERBS_CFLAGS)
+AM_CFLAGS = @AM_CFLAGS@ -fvisibility=hidden
+
 if BUILD_SHARED
-SUBDIRS = . loader openmpi profile report verbs
+SUBDIRS = . common/stub openmpi profile report
 
 noinst_LTLIBRARIES = libjob.la
-libjob_la_SOURCES = job.c job.h
-libjob_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
+libjob_la_SOURCES = common/job.c common/job.h common/launcher.c
+
+# The routes link to no stack. They take the public headers of libfabric and libibverbs alone.
+pkglib_LTLIBRARIES = libpindown-route.la
+libpindown_route_la_SOURCES = common/loader.c common/loader.h common/route.c common/route.h \
+	common/spawn.c common/usage.c common/usage.h openmpi/attach.c \
+	ucx/abi.h ucx/callers.c ucx/callers.h ucx/rcache.c ucx/releases.c
+if HAVE_LIBFABRIC
+libpindown_route_la_SOURCES += libfabric/fabric.c libfabric/monitor.c libfabric/monitor.h \
+	libfabric/serialize.c libfabric/serialize.h libfabric/subscriptions.c \
+	libfabric/subscriptions.h
+endif
+if HAVE_VERBS
+libpindown_route_la_SOURCES += verbs/domain.c verbs/domain.h verbs/mr.c
+endif
+libpindown_route_la_CFLAGS = $(AM_CFLAGS) -fno-plt
+libpindown_route_la_LDFLAGS = -module -avoid-version -shared -Wl,-rpath,'$$ORIGIN/..'
+libpindown_route_la_LIBADD = libjob.la ../lib/libpindown.la -ldl
 
 # This directory mirrors $(libdir), so that pindown-run works from the build tree.
 all-local:
 	@$(MKDIR_P) pkglib
-	@ln -sf ../loader/.libs/libpindown-route.so ../profile/.libs/libpindown-profile.so \
-		../report/.libs/libpindown-report.so pkglib
+	@ln -sf ../.libs/libpindown-route.so ../profile/.libs/libpindown-profile.so \
+		../report/.libs/libpindown-report.so ../common/stub/libpindown-stub.so \
+		../common/stub/libpindown-stub-profile.so ../common/stub/libpindown-stub-report.so pkglib
 	@ln -sf ../lib/.libs/libpindown.so.1 .
 if HAVE_VERBS
-	@ln -sf ../verbs/.libs/libpindown-under-verbs.so pkglib
+	@ln -sf ../common/stub/libpindown-stub-verbs.so pkglib
 endif
 if HAVE_RCACHE
 	@$(MKDIR_P) pkglib/openmpi-$(OMPI_SERIES)

@@ -9,7 +9,7 @@
 
 #include <pindown.h>
 
-#include "job.h"
+#include "common/job.h"
 #include "run.h"
 
 #define MAX_OPTIONS 64

@@ -12,7 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "job.h"
+#include "common/job.h"
 #include "run.h"
 
 void export(const char *variable, const char *format, ...)
@@ -41,7 +41,7 @@ static void switch_off(const char *variable, const char *value)
 
 static void go_under_verbs(void)
 {
-	preload("libpindown-under-verbs.so", PRELOAD_LAST);
+	preload("libpindown-stub-verbs.so", PRELOAD_LAST);
 	export(JOB_UNDER_VERBS_VARIABLE, "1");
 	switch_off("FI_MR_CACHE_MAX_COUNT", "0");
 	switch_off("FI_EFA_MR_CACHE_ENABLE", "0");
@@ -63,14 +63,15 @@ int main(int argc, char **argv)
 	if (launch.mode == MODE_PROFILE) {
 		/* First, because another tool's wrappers call the PMPI names and would skip ours.
 		 */
-		preload("libpindown-profile.so", PRELOAD_FIRST);
+		preload("libpindown-stub-profile.so", PRELOAD_FIRST);
 		if (obstacle)
 			job_say("nothing will be profiled: %s", obstacle);
 	} else {
 		/* Last, because sanitizers and allocators want to be first. */
-		preload("libpindown-route.so", PRELOAD_LAST);
 		if (launch.mode == MODE_UNDER_VERBS)
 			go_under_verbs();
+		else
+			preload("libpindown-stub.so", PRELOAD_LAST);
 		if (obstacle)
 			job_say_unused(obstacle);
 	}

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "job.h"
+#include "common/job.h"
 #include "run.h"
 
 static bool holds(const char *directory, const char *library)

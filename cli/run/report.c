@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "job.h"
+#include "common/job.h"
 #include "run.h"
 
 /* FNV-1a */
@@ -105,6 +105,27 @@ static void choose_meeting_place(const char *beside_report)
 	export(JOB_GATHER_VARIABLE, "%s/.pindown-%016" PRIx64, chosen, job_key());
 }
 
+static bool is_behind(const struct stat *file, int fd)
+{
+	struct stat opened;
+
+	return !fstat(fd, &opened) && file->st_dev == opened.st_dev &&
+	       file->st_ino == opened.st_ino;
+}
+
+/* The report may be loaded only at exit, when many programs have closed their output. */
+static void export_file(const char *path)
+{
+	struct stat file = { 0 };
+
+	export(JOB_REPORT_VARIABLE, "%s", path);
+	if (!stat(path, &file) &&
+	    (is_behind(&file, STDOUT_FILENO) || is_behind(&file, STDERR_FILENO)))
+		export(JOB_REPORT_START_VARIABLE, JOB_REPORT_IS_OUTPUT);
+	else
+		export(JOB_REPORT_START_VARIABLE, JOB_REPORT_TIME(file.st_mtim));
+}
+
 void report_prepare(const char *path, bool wants_table)
 {
 	char absolute[PATH_MAX];
@@ -113,10 +134,10 @@ void report_prepare(const char *path, bool wants_table)
 	bool has_path = path && realpath(path, absolute);
 
 	if (path)
-		export(JOB_REPORT_VARIABLE, "%s", has_path ? absolute : path);
+		export_file(has_path ? absolute : path);
 	if (wants_table)
 		export(JOB_TABLE_VARIABLE, "1");
 	if (job_size() > 1)
 		choose_meeting_place(is_file && has_path ? dirname(absolute) : NULL);
-	preload("libpindown-report.so", PRELOAD_LAST);
+	preload("libpindown-stub-report.so", PRELOAD_LAST);
 }

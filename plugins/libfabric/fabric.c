@@ -12,7 +12,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "../loader/loader.h"
+#include "common/loader.h"
 #include "monitor.h"
 #include "serialize.h"
 #include "subscriptions.h"
@@ -23,8 +23,11 @@
 
 /* The headers of 1.x lack it. */
 // NOLINTNEXTLINE(readability-redundant-declaration)
-PINDOWN_EXPORT int fi_fabric2(struct fi_info *info, struct fid_fabric **fabric, uint64_t flags,
-			      void *context);
+int fi_fabric2(struct fi_info *info, struct fid_fabric **fabric, uint64_t flags, void *context);
+
+DECLARE_WRAPPER(fi_fabric);
+DECLARE_WRAPPER(fi_fabric2);
+DECLARE_WRAPPER(fi_open);
 
 /* The providers whose caches rely on the imported monitor. */
 static struct provider {
@@ -51,26 +54,8 @@ static _Thread_local unsigned int fabrics_seen;
 /* The real fi_fabric2() jumps to fi_fabric(), whose caller then seems to be us. */
 static _Thread_local const void *running_fabric2;
 
-/*
- * The definition that the caller would have got without us. A process can hold several copies of
- * libfabric, each opened privately, as Python's wheels bring them.
- */
-static void *next_for(const void *caller, const char *name)
-{
-	void *next = dlsym(RTLD_NEXT, name), *library;
-	Dl_info info;
-
-	if (next || !dladdr(running_fabric2 ?: caller, &info))
-		return next;
-	library = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-	if (library) {
-		next = dlsym(library, name);
-		dlclose(library);
-	}
-	return next ?: loader_next(name);
-}
-
-#define NEXT(name) ((__typeof__(name) *)next_for(__builtin_return_address(0), #name))
+#define NEXT(name) \
+	((__typeof__(name) *)loader_next_for(#name, running_fabric2 ?: pindown_stub_caller))
 
 /* We serve the first copy that asks, and keep it loaded for our thread. Needs `choosing`. */
 static bool is_served(void *call)
@@ -117,7 +102,7 @@ static bool user_has_chosen(void)
 		return true;
 	if (!monitor || !*monitor)
 		return false;
-	stack_decline(&libfabric, "FI_MR_CACHE_MONITOR chooses another monitor; unset it");
+	route_decline(&libfabric, "FI_MR_CACHE_MONITOR chooses another monitor; unset it");
 	return true;
 }
 
@@ -149,7 +134,7 @@ static bool protect(const struct provider *provider, struct fid_fabric *fabric, 
 	if (must_stay_stock || (!libfabric.watcher && user_has_chosen()))
 		return false;
 	if (!is_built_in(fabric)) {
-		stack_decline(
+		route_decline(
 			&libfabric,
 			"its %s provider is a separate library, which ignores our monitor; %s",
 			provider->name, provider->remedy);
@@ -159,7 +144,7 @@ static bool protect(const struct provider *provider, struct fid_fabric *fabric, 
 	if (version < provider->since || (must_serialize && !can_serialize(provider, is_layer))) {
 		must_stay_stock = !monitor_refuse_all();
 		if (must_stay_stock)
-			stack_decline(&libfabric,
+			route_decline(&libfabric,
 				      "in release %u.%u its %s provider cannot use our monitor; %s",
 				      FI_MAJOR(version), FI_MINOR(version), provider->name,
 				      provider->remedy);
@@ -168,11 +153,11 @@ static bool protect(const struct provider *provider, struct fid_fabric *fabric, 
 	/* A forked child has inherited our monitor, which lets it cache nothing. */
 	if (libfabric.watcher && libfabric.opened_in != getpid())
 		return true;
-	if (!stack_open(&libfabric))
+	if (!route_open(&libfabric))
 		return false;
 	err = monitor_install(dlsym(served.handle, "fi_open"));
 	if (err)
-		stack_decline(&libfabric, "it does not take our monitor (%s); %s", strerror(-err),
+		route_decline(&libfabric, "it does not take our monitor (%s); %s", strerror(-err),
 			      provider->remedy);
 	else if (must_serialize)
 		serialize_registrations(fabric);
@@ -188,7 +173,7 @@ static void fabric_opened(const char *name, struct fid_fabric *fabric, void *rea
 	fabrics_seen++;
 	pthread_mutex_lock(&choosing);
 	if (!is_served(real_call))
-		stack_decline(&libfabric, "the program has loaded a second copy of it; " REMEDY);
+		route_decline(&libfabric, "the program has loaded a second copy of it; " REMEDY);
 	else if (!provider->is_declined)
 		provider->is_declined = !protect(provider, fabric, strchr(name, ';'));
 	pthread_mutex_unlock(&choosing);
@@ -198,7 +183,7 @@ static void fabric_opened(const char *name, struct fid_fabric *fabric, void *rea
  * A layer opens its core's fabric from inside this call, and the inner fabric is the one that
  * counts. We miss it only if libfabric was linked to call itself directly.
  */
-PINDOWN_EXPORT int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *context)
+int WRAPPER(fi_fabric)(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *context)
 {
 	__typeof__(fi_fabric) *next = NEXT(fi_fabric);
 	unsigned int before = fabrics_seen;
@@ -209,7 +194,8 @@ PINDOWN_EXPORT int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fa
 	return err;
 }
 
-int fi_fabric2(struct fi_info *info, struct fid_fabric **fabric, uint64_t flags, void *context)
+int WRAPPER(fi_fabric2)(struct fi_info *info, struct fid_fabric **fabric, uint64_t flags,
+			void *context)
 {
 	__typeof__(fi_fabric2) *next = NEXT(fi_fabric2);
 	unsigned int before = fabrics_seen;
@@ -223,8 +209,8 @@ int fi_fabric2(struct fi_info *info, struct fid_fabric **fabric, uint64_t flags,
 	return err;
 }
 
-PINDOWN_EXPORT int fi_open(uint32_t version, const char *name, void *attr, size_t attr_len,
-			   uint64_t flags, struct fid **fid, void *context)
+int WRAPPER(fi_open)(uint32_t version, const char *name, void *attr, size_t attr_len,
+		     uint64_t flags, struct fid **fid, void *context)
 {
 	__typeof__(fi_open) *next = NEXT(fi_open);
 	int err = -FI_ENOSYS;

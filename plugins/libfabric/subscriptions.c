@@ -22,7 +22,7 @@
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 
-#include "../loader/usage.h"
+#include "common/usage.h"
 
 #define BATCH 64
 
@@ -40,7 +40,7 @@ struct subscription {
 	UT_hash_handle hh;
 };
 
-struct stack libfabric = { .name = "libfabric" };
+struct route libfabric = { .name = "libfabric" };
 
 static struct pindown_watcher *_Atomic hook_watcher;
 static notify_function *notify_caches;
@@ -79,7 +79,7 @@ static struct subscription *find(const void *addr, size_t length)
 static void unwatch(struct pindown_watcher *watcher, struct pindown_watch **watch)
 {
 	if (*watch)
-		libpindown.watch_remove(watcher, *watch);
+		pindown_watch_remove(watcher, *watch);
 	*watch = NULL;
 }
 
@@ -95,7 +95,7 @@ static void destroy(struct subscription *subscription)
 static bool hooks_are_unaware(const struct subscription *subscription)
 {
 	return subscription->hook_watch &&
-	       !libpindown.watch_check(hook_watcher, subscription->hook_watch);
+	       !pindown_watch_check(hook_watcher, subscription->hook_watch);
 }
 
 /* Needs a fired watch and no entries. */
@@ -148,16 +148,16 @@ static int create(const void *addr, size_t length)
 
 	err = HASH_COUNT(by_range) > libfabric.options.max_regions ?
 		      -ENOSPC :
-		      libpindown.watch_add(libfabric.watcher, addr, length, subscription,
-					   &subscription->watch);
+		      pindown_watch_add(libfabric.watcher, addr, length, subscription,
+					&subscription->watch);
 	if (err) {
 		destroy(subscription);
 		return err;
 	}
 	if (hook_watcher)
-		libpindown.watch_add(hook_watcher, addr, length, subscription,
-				     &subscription->hook_watch);
-	pindown_route_note_served();
+		pindown_watch_add(hook_watcher, addr, length, subscription,
+				  &subscription->hook_watch);
+	usage_note_served();
 	return 0;
 }
 
@@ -175,11 +175,11 @@ int subscriptions_add(const void *addr, size_t length)
 		err = create(addr, length);
 	} else if (!subscription->watch) {
 		if (hooks_are_unaware(subscription))
-			stack_count_stale(&libfabric, addr, length);
+			route_count_stale(&libfabric, addr, length);
 		destroy(subscription);
 		err = create(addr, length);
 	} else {
-		err = libpindown.watch_check(libfabric.watcher, subscription->watch);
+		err = pindown_watch_check(libfabric.watcher, subscription->watch);
 		subscription->entries += !err;
 		mark_used(subscription);
 	}
@@ -197,7 +197,7 @@ bool subscriptions_check(const void *addr, size_t length)
 	pthread_mutex_lock(&lock);
 	subscription = find(addr, length);
 	if (subscription && subscription->watch) {
-		err = libpindown.watch_check(libfabric.watcher, subscription->watch);
+		err = pindown_watch_check(libfabric.watcher, subscription->watch);
 		mark_used(subscription);
 		/*
 		 * libfabric drops an entry that fails. If that was the last, the range need not
@@ -215,8 +215,8 @@ void subscriptions_announce(const void *addr, size_t length)
 	struct pindown_watcher *hooks = hook_watcher;
 
 	if (hooks)
-		libpindown.watcher_invalidate(hooks, addr, length);
-	libpindown.watcher_invalidate(libfabric.watcher, addr, length);
+		pindown_watcher_invalidate(hooks, addr, length);
+	pindown_watcher_invalidate(libfabric.watcher, addr, length);
 }
 
 /* Needs the lock. */
@@ -226,7 +226,7 @@ static void collect_announced(void)
 	int count;
 
 	do {
-		count = libpindown.watcher_collect(hook_watcher, fired, BATCH);
+		count = pindown_watcher_collect(hook_watcher, fired, BATCH);
 		for (int i = 0; i < count; i++) {
 			struct subscription *subscription = fired[i];
 
@@ -276,7 +276,7 @@ static int notify_batch(void)
 	pthread_mutex_lock(&lock);
 	if (hook_watcher)
 		collect_announced();
-	count = libpindown.watcher_collect(libfabric.watcher, (void **)fired, BATCH);
+	count = pindown_watcher_collect(libfabric.watcher, (void **)fired, BATCH);
 	for (int i = 0; i < count; i++)
 		fired[i]->is_notifying = true;
 	pthread_mutex_unlock(&lock);
@@ -299,7 +299,7 @@ static void *notify_forever(void *unused)
 
 	pthread_setname_np(pthread_self(), "pindown-notify");
 	/* The descriptor is asked for each time, since the program may have closed it. */
-	while (count >= 0 && !libpindown.watcher_get_fd(libfabric.watcher, &changes.fd)) {
+	while (count >= 0 && !pindown_watcher_get_fd(libfabric.watcher, &changes.fd)) {
 		if (count < BATCH)
 			poll(&changes, 1, -1);
 		pthread_mutex_lock(&notifying);
@@ -339,7 +339,7 @@ static void stop_notifying(void)
 
 int subscriptions_start(notify_function *notify)
 {
-	int fd, err = libpindown.watcher_get_fd(libfabric.watcher, &fd);
+	int fd, err = pindown_watcher_get_fd(libfabric.watcher, &fd);
 	sigset_t all, before;
 	pthread_t thread;
 
@@ -366,6 +366,6 @@ void subscriptions_expect_announcements(void)
 	options.monitor = PINDOWN_MONITOR_ANNOUNCED;
 	options.admission = PINDOWN_ADMISSION_ALWAYS;
 	options.log_level = PINDOWN_LOG_ERROR;
-	if (!hook_watcher && !libpindown.watcher_open(&options, &watcher))
+	if (!hook_watcher && !pindown_watcher_open(&options, &watcher))
 		hook_watcher = watcher;
 }

@@ -16,7 +16,7 @@
 
 #include <pindown.h>
 
-#include "job.h"
+#include "common/job.h"
 #include "report/source.h"
 
 struct module {

@@ -8,24 +8,24 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "loader/loader.h"
+#include "common/loader.h"
 
 #define DISTRIBUTED_GRAPH 3
 
 struct abi abi;
 
 static struct {
-	int (*Type_size_x)(word type, int64_t *size);
-	int (*Type_get_extent_x)(word type, int64_t *lower, int64_t *extent);
-	int (*Type_get_true_extent_x)(word type, int64_t *lower, int64_t *extent);
-	int (*Comm_rank)(word comm, int *rank);
-	int (*Comm_size)(word comm, int *size);
-	int (*Comm_remote_size)(word comm, int *size);
-	int (*Comm_test_inter)(word comm, int *flag);
-	int (*Topo_test)(word comm, int *kind);
-	int (*Cartdim_get)(word comm, int *dimensions);
-	int (*Graph_neighbors_count)(word comm, int rank, int *count);
-	int (*Dist_graph_neighbors_count)(word comm, int *in, int *out, int *is_weighted);
+	int (*Type_size_x)(raw_value type, int64_t *size);
+	int (*Type_get_extent_x)(raw_value type, int64_t *lower, int64_t *extent);
+	int (*Type_get_true_extent_x)(raw_value type, int64_t *lower, int64_t *extent);
+	int (*Comm_rank)(raw_value comm, int *rank);
+	int (*Comm_size)(raw_value comm, int *size);
+	int (*Comm_remote_size)(raw_value comm, int *size);
+	int (*Comm_test_inter)(raw_value comm, int *flag);
+	int (*Topo_test)(raw_value comm, int *kind);
+	int (*Cartdim_get)(raw_value comm, int *dimensions);
+	int (*Graph_neighbors_count)(raw_value comm, int rank, int *count);
+	int (*Dist_graph_neighbors_count)(raw_value comm, int *in, int *out, int *is_weighted);
 } mpi;
 
 #define FIND(name) (mpi.name = loader_next("PMPI_" #name))
@@ -76,11 +76,11 @@ bool abi_detect(void)
 			.cartesian = 1,
 			.graph = 2,
 			.in_place = 1,
-			.comm_null = (word)loader_find("ompi_mpi_comm_null"),
-			.datatype_null = (word)loader_find("ompi_mpi_datatype_null"),
-			.request_null = (word)loader_find("ompi_request_null"),
-			.message_no_proc = (word)loader_find("ompi_message_no_proc"),
-			.no_op = (word)loader_find("ompi_mpi_op_no_op"),
+			.comm_null = (raw_value)loader_find("ompi_mpi_comm_null"),
+			.datatype_null = (raw_value)loader_find("ompi_mpi_datatype_null"),
+			.request_null = (raw_value)loader_find("ompi_request_null"),
+			.message_no_proc = (raw_value)loader_find("ompi_message_no_proc"),
+			.no_op = (raw_value)loader_find("ompi_mpi_op_no_op"),
 		};
 	else if (is_mpich(&version, &library))
 		abi = (struct abi){
@@ -89,7 +89,7 @@ bool abi_detect(void)
 			.root = -3,
 			.cartesian = 2,
 			.graph = 1,
-			.in_place = (word)-1,
+			.in_place = (raw_value)-1,
 			.comm_null = 0x04000000,
 			.datatype_null = 0x0c000000,
 			.request_null = 0x2c000000,
@@ -99,18 +99,18 @@ bool abi_detect(void)
 	return abi.handle_size;
 }
 
-word abi_handle(word argument)
+raw_value abi_handle(raw_value argument)
 {
 	return abi.handle_size == sizeof(int) ? (unsigned int)argument : argument;
 }
 
-word abi_handle_at(word array, size_t index)
+raw_value abi_handle_at(raw_value array, size_t index)
 {
 	return abi.handle_size == sizeof(int) ? ((const unsigned int *)array)[index] :
-						((const word *)array)[index];
+						((const raw_value *)array)[index];
 }
 
-bool abi_datatype(word type, struct datatype *datatype)
+bool abi_datatype(raw_value type, struct datatype *datatype)
 {
 	int64_t lower;
 
@@ -119,7 +119,7 @@ bool abi_datatype(word type, struct datatype *datatype)
 	       !mpi.Type_get_true_extent_x(type, &datatype->first, &datatype->span);
 }
 
-bool abi_communicator(word comm, struct communicator *communicator)
+bool abi_communicator(raw_value comm, struct communicator *communicator)
 {
 	int flag;
 
@@ -131,7 +131,7 @@ bool abi_communicator(word comm, struct communicator *communicator)
 	return !flag || !mpi.Comm_remote_size(comm, &communicator->peers);
 }
 
-int abi_neighbours(word comm, int rank, bool outgoing)
+int abi_neighbours(raw_value comm, int rank, bool outgoing)
 {
 	int kind = 0, in = 0, out = 0, is_weighted;
 

@@ -3,7 +3,7 @@
 
 /*
  * The program's MPI, without its header. Each argument of the calls that we follow is an integer or
- * a pointer, which Linux passes in one register or stack slot. So a word carries any of them
+ * a pointer, which Linux passes in one register or stack slot. So a raw_value carries any of them
  * intact, and the MPIs differ only in the size of a handle and in a few constants.
  */
 #ifndef PROFILE_ABI_H
@@ -13,20 +13,20 @@
 #include <stddef.h>
 #include <stdint.h>
 
-typedef uintptr_t word;
+#include "common/entry.h"
 
 extern struct abi {
 	size_t handle_size;
 	int proc_null, root, cartesian, graph;
-	word in_place, comm_null, datatype_null, request_null, message_no_proc, no_op;
+	raw_value in_place, comm_null, datatype_null, request_null, message_no_proc, no_op;
 } abi;
 
 /* Fills it. False for an MPI that is neither Open MPI nor of MPICH's family. */
 bool abi_detect(void);
 
 /* The handle in an argument, whose upper half may hold anything, and the one in an array. */
-word abi_handle(word argument);
-word abi_handle_at(word array, size_t index);
+raw_value abi_handle(raw_value argument);
+raw_value abi_handle_at(raw_value array, size_t index);
 
 /* These fail, and ask nothing, for a null handle: MPI would raise its error in the wrong place. */
 
@@ -35,7 +35,7 @@ struct datatype {
 	int64_t first, span; /* of the bytes that one element really has */
 };
 
-bool abi_datatype(word type, struct datatype *datatype);
+bool abi_datatype(raw_value type, struct datatype *datatype);
 
 struct communicator {
 	int rank, size;
@@ -43,9 +43,9 @@ struct communicator {
 	bool has_two_groups;
 };
 
-bool abi_communicator(word comm, struct communicator *communicator);
+bool abi_communicator(raw_value comm, struct communicator *communicator);
 
 /* In its topology; 0 if it has none. */
-int abi_neighbours(word comm, int rank, bool outgoing);
+int abi_neighbours(raw_value comm, int rank, bool outgoing);
 
 #endif

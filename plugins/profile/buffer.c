@@ -27,7 +27,7 @@ struct walk {
 
 #define ARGUMENT(walk, name) ((walk)->arguments->at[(walk)->side->name])
 
-static void add_range(struct walk *walk, word addr, size_t length, bool has_gaps)
+static void add_range(struct walk *walk, raw_value addr, size_t length, bool has_gaps)
 {
 	struct buffer *buffer = malloc(sizeof(*buffer));
 
@@ -47,8 +47,8 @@ static void add_range(struct walk *walk, word addr, size_t length, bool has_gaps
 }
 
 /* Adds so many elements, in as many of these pieces as would each be registered. */
-static void add_elements(struct walk *walk, word addr, int64_t count, const struct datatype *type,
-			 uint64_t pieces)
+static void add_elements(struct walk *walk, raw_value addr, int64_t count,
+			 const struct datatype *type, uint64_t pieces)
 {
 	int64_t size, stride, span;
 
@@ -76,7 +76,8 @@ static void add_elements(struct walk *walk, word addr, int64_t count, const stru
 }
 
 /* The datatype of an empty block may be anything. */
-static void add_block(struct walk *walk, word addr, int64_t count, word handle, uint64_t pieces)
+static void add_block(struct walk *walk, raw_value addr, int64_t count, raw_value handle,
+		      uint64_t pieces)
 {
 	struct datatype type;
 
@@ -93,7 +94,7 @@ static void add_varied_blocks(struct walk *walk, int peers)
 	const int *counts = (const int *)ARGUMENT(walk, count);
 	const int *offsets = (const int *)ARGUMENT(walk, offsets);
 	struct datatype type;
-	word next = 0;
+	raw_value next = 0;
 
 	if (!counts || !abi_datatype(abi_handle(ARGUMENT(walk, type)), &type)) {
 		meter_skip(SKIPPED_ERROR);
@@ -102,7 +103,7 @@ static void add_varied_blocks(struct walk *walk, int peers)
 	for (int i = 0; i < peers; next += counts[i++])
 		add_elements(walk,
 			     ARGUMENT(walk, buffer) +
-				     (offsets ? (word)offsets[i] : next) * type.extent,
+				     (offsets ? (raw_value)offsets[i] : next) * type.extent,
 			     counts[i], &type, 1);
 }
 
@@ -110,11 +111,12 @@ static void add_varied_blocks(struct walk *walk, int peers)
 static void add_typed_blocks(struct walk *walk, int peers)
 {
 	const int *counts = (const int *)ARGUMENT(walk, count);
-	word offsets = ARGUMENT(walk, offsets), types = ARGUMENT(walk, type);
+	raw_value offsets = ARGUMENT(walk, offsets), types = ARGUMENT(walk, type);
 
 	for (int i = 0; i < peers && counts && offsets && types; i++) {
-		word offset = walk->side->peers == NEIGHBOURS ? ((const word *)offsets)[i] :
-								(word)((const int *)offsets)[i];
+		raw_value offset = walk->side->peers == NEIGHBOURS ?
+					   ((const raw_value *)offsets)[i] :
+					   (raw_value)((const int *)offsets)[i];
 
 		add_block(walk, ARGUMENT(walk, buffer) + offset, counts[i], abi_handle_at(types, i),
 			  1);
@@ -132,8 +134,8 @@ static int count_peers(const struct walk *walk)
 static void add_side(struct walk *walk)
 {
 	static const struct datatype byte = { .size = 1, .extent = 1, .span = 1 };
-	word addr = ARGUMENT(walk, buffer), type = abi_handle(ARGUMENT(walk, type));
-	word given = ARGUMENT(walk, count);
+	raw_value addr = ARGUMENT(walk, buffer), type = abi_handle(ARGUMENT(walk, type));
+	raw_value given = ARGUMENT(walk, count);
 	int64_t count = walk->arguments->are_large ? (int64_t)given : (int)given;
 	int peers = count_peers(walk);
 
@@ -175,7 +177,7 @@ static unsigned int own_role(const struct walk *walk)
 /* The arguments of a side that does not count on this rank may hold anything. */
 static void describe_side(struct walk *walk, const struct side *side, unsigned int access)
 {
-	word message;
+	raw_value message;
 
 	walk->side = side;
 	walk->access = access;

@@ -10,7 +10,7 @@
 #include "meter.h"
 
 struct arguments {
-	word at[1 + MAX_ARGUMENTS]; /* from 1 */
+	raw_value at[1 + MAX_ARGUMENTS]; /* from 1 */
 	bool are_large; /* the counts are MPI_Count, and not int */
 };
 

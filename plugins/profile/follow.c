@@ -7,7 +7,7 @@
 
 #include "request.h"
 
-static word handle_made(const struct call *call, const struct arguments *arguments)
+static raw_value handle_made(const struct call *call, const struct arguments *arguments)
 {
 	return abi_handle_at(arguments->at[call->argument_count], 0);
 }
@@ -29,7 +29,8 @@ static int transfer(const struct call *call, mpi_function *function,
 }
 
 /* MPI_UNDEFINED is negative, so as a count or as an index it completes nothing. */
-static void note_completions(const struct layout *layout, const word *at, struct request *taken)
+static void note_completions(const struct layout *layout, const raw_value *at,
+			     struct request *taken)
 {
 	if (layout->flag && !*(const int *)at[layout->flag])
 		return;
@@ -49,12 +50,12 @@ static int use_requests(const struct call *call, mpi_function *function,
 			const struct arguments *arguments)
 {
 	const struct layout *layout = call->layout;
-	const word *at = arguments->at;
+	const raw_value *at = arguments->at;
 	union {
-		word pointer;
+		raw_value pointer;
 		unsigned int number;
 	} one = { at[layout->request] };
-	word handles = layout->request ? (word)&one : at[layout->requests];
+	raw_value handles = layout->request ? (raw_value)&one : at[layout->requests];
 	struct request *taken;
 	int err;
 
@@ -72,7 +73,7 @@ static int use_requests(const struct call *call, mpi_function *function,
 	return err;
 }
 
-static void add_to_window(word window, const struct layout *layout,
+static void add_to_window(raw_value window, const struct layout *layout,
 			  const struct arguments *arguments)
 {
 	struct buffer *buffers = buffers_describe(layout, arguments), *before;
@@ -83,7 +84,7 @@ static void add_to_window(word window, const struct layout *layout,
 	request_add(window, buffers, false);
 }
 
-static void remove_from_window(word window, word base)
+static void remove_from_window(raw_value window, raw_value base)
 {
 	struct buffer *buffers = request_remove(window), *buffer;
 
@@ -100,15 +101,15 @@ static int change_window(const struct call *call, mpi_function *function,
 			 const struct arguments *arguments)
 {
 	const struct layout *layout = call->layout;
-	word window = abi_handle(arguments->at[layout->request]);
-	word base = arguments->at[layout->receive.buffer];
+	raw_value window = abi_handle(arguments->at[layout->request]);
+	raw_value base = arguments->at[layout->receive.buffer];
 	int err = invoke(function, arguments);
 	struct arguments allocated = *arguments;
 
 	if (err)
 		return err;
 	if (call->action == WIN_ALLOCATE) {
-		allocated.at[layout->receive.buffer] = *(const word *)base;
+		allocated.at[layout->receive.buffer] = *(const raw_value *)base;
 		add_to_window(handle_made(call, arguments), layout, &allocated);
 	} else if (call->action == WIN_ATTACH) {
 		add_to_window(window, layout, arguments);

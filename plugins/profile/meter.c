@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "job.h"
+#include "common/job.h"
 #include "report/source.h"
 
 #define MIN_SIZE_VARIABLE "PINDOWN_PROFILE_MIN_SIZE"

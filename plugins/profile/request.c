@@ -11,7 +11,7 @@
 #include <utlist.h>
 
 struct request {
-	word handle;
+	raw_value handle;
 	struct buffer *buffers;
 	bool is_persistent;
 	int index; /* while taken: its place in the caller's array */
@@ -29,11 +29,11 @@ static void destroy(struct request *request)
 }
 
 /* Expects the lock. */
-static struct request *take(word handle)
+static struct request *take(raw_value handle)
 {
 	struct request *request;
 
-	HASH_FIND(hh, table, &handle, sizeof(word), request);
+	HASH_FIND(hh, table, &handle, sizeof(raw_value), request);
 	if (request)
 		HASH_DEL(table, request);
 	return request;
@@ -47,7 +47,7 @@ static void insert(struct request *request)
 
 	pthread_mutex_lock(&lock);
 	complete = take(request->handle);
-	HASH_ADD(hh, table, handle, sizeof(word), request);
+	HASH_ADD(hh, table, handle, sizeof(raw_value), request);
 	added = request->hh.tbl;
 	pthread_mutex_unlock(&lock);
 
@@ -59,7 +59,7 @@ static void insert(struct request *request)
 	}
 }
 
-void request_add(word handle, struct buffer *buffers, bool is_persistent)
+void request_add(raw_value handle, struct buffer *buffers, bool is_persistent)
 {
 	struct request *request;
 
@@ -75,7 +75,7 @@ void request_add(word handle, struct buffer *buffers, bool is_persistent)
 	insert(request);
 }
 
-struct buffer *request_remove(word handle)
+struct buffer *request_remove(raw_value handle)
 {
 	struct request *request;
 	struct buffer *buffers;
@@ -88,7 +88,7 @@ struct buffer *request_remove(word handle)
 	return buffers;
 }
 
-struct request *requests_take(int count, word handles)
+struct request *requests_take(int count, raw_value handles)
 {
 	struct request *taken = NULL;
 
@@ -143,7 +143,7 @@ void requests_complete_some(struct request *taken, int count, const int indices[
 	}
 }
 
-void requests_put_back(struct request *taken, word handles)
+void requests_put_back(struct request *taken, raw_value handles)
 {
 	struct request *request, *next;
 

@@ -16,13 +16,13 @@
 struct request;
 
 /* Takes over the buffers. Those of a persistent request are not held until it starts. */
-void request_add(word handle, struct buffer *buffers, bool is_persistent);
+void request_add(raw_value handle, struct buffer *buffers, bool is_persistent);
 
 /* Ends the entry of a handle, and gives its buffers to the caller. */
-struct buffer *request_remove(word handle);
+struct buffer *request_remove(raw_value handle);
 
 /* Gives a list of the entries that the handles in this array have. */
-struct request *requests_take(int count, word handles);
+struct request *requests_take(int count, raw_value handles);
 
 /* Acquires the buffers of the persistent requests in the list. */
 void requests_start(struct request *taken);
@@ -32,6 +32,6 @@ void requests_complete_all(struct request *taken);
 void requests_complete_some(struct request *taken, int count, const int indices[]);
 
 /* Files each entry under the handle now in its place, or ends it if that is MPI_REQUEST_NULL. */
-void requests_put_back(struct request *taken, word handles);
+void requests_put_back(struct request *taken, raw_value handles);
 
 #endif

@@ -4,11 +4,12 @@
 /* The report as JSON, in the file that --report names. Its keys are an interface. */
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "job.h"
+#include "common/job.h"
 #include "json.h"
 #include "report.h"
 
@@ -87,9 +88,10 @@ static void write_document(FILE *file, const struct job *job, const struct advic
 	json_close(&json, '}');
 }
 
-/* The file when the program started. Many programs close their output before they exit. */
-static struct stat at_start;
-static bool was_output;
+static bool started_as(const char *state)
+{
+	return !strcmp(getenv(JOB_REPORT_START_VARIABLE) ?: "", state);
+}
 
 static bool is_behind(const struct stat *file, int fd)
 {
@@ -107,26 +109,21 @@ static FILE *stream_to(const struct stat *file)
 	return is_behind(file, STDERR_FILENO) ? stderr : NULL;
 }
 
-__attribute__((constructor)) static void note_start(void)
-{
-	const char *path = getenv(JOB_REPORT_VARIABLE);
-
-	was_output = path && !stat(path, &at_start) && stream_to(&at_start);
-}
-
 /* Ranks that gave up waiting for these have written it. Half of the job cannot be outnumbered. */
 static bool may_hold_more_ranks(const struct stat *file, const struct job *job)
 {
-	return !was_output && S_ISREG(file->st_mode) && file->st_size &&
-	       (file->st_mtim.tv_sec != at_start.st_mtim.tv_sec ||
-		file->st_mtim.tv_nsec != at_start.st_mtim.tv_nsec) &&
-	       2 * job->ranks_reported < job->ranks;
+	char time[48];
+
+	snprintf(time, sizeof(time), JOB_REPORT_TIME(file->st_mtim));
+	return !started_as(JOB_REPORT_IS_OUTPUT) && !started_as(time) && S_ISREG(file->st_mode) &&
+	       file->st_size && 2 * job->ranks_reported < job->ranks;
 }
 
 /* A pipe that nobody reads is an error, and no reason to wait. */
 static FILE *open_at_once(const char *path)
 {
-	int flags = O_WRONLY | O_CREAT | O_NONBLOCK | O_CLOEXEC | (was_output ? 0 : O_TRUNC);
+	int flags = O_WRONLY | O_CREAT | O_NONBLOCK | O_CLOEXEC |
+		    (started_as(JOB_REPORT_IS_OUTPUT) ? 0 : O_TRUNC);
 	int fd = open(path, flags, 0666);
 
 	return fd < 0 || fcntl(fd, F_SETFL, O_APPEND) ? NULL : fdopen(fd, "a");

@@ -9,16 +9,17 @@
 #include <string.h>
 #include <time.h>
 
-#include "job.h"
-#include "loader/loader.h"
+#include "common/job.h"
+#include "common/loader.h"
 #include "report.h"
 
 #define LOCK_WAIT_SECONDS 3
 
 static atomic_bool is_done;
 
-PINDOWN_EXPORT int MPI_Finalize(void);
-PINDOWN_EXPORT int PMPI_Finalize(void);
+PINDOWN_EXPORT int WRAPPER(MPI_Finalize)(void);
+PINDOWN_EXPORT int WRAPPER(PMPI_Finalize)(void);
+PINDOWN_EXPORT void pindown_report_exit(void);
 
 static void *make_record(void *record)
 {
@@ -69,7 +70,7 @@ static int finalize(const char *name)
 	int err, saved_errno;
 
 	if (!next)
-		job_fail(JOB_NOT_FOUND, "the program calls %s, but has no MPI", name);
+		return 1;
 	err = next();
 	saved_errno = errno;
 	report(false);
@@ -77,23 +78,23 @@ static int finalize(const char *name)
 	return err;
 }
 
-int MPI_Finalize(void)
+int WRAPPER(MPI_Finalize)(void)
 {
 	return finalize("MPI_Finalize");
 }
 
 /* Fortran's bindings and other tools call this one. */
-int PMPI_Finalize(void)
+int WRAPPER(PMPI_Finalize)(void)
 {
 	return finalize("PMPI_Finalize");
 }
 
 /* A rank that leaves a running MPI is failing, and must not hold up the end of its job. */
-__attribute__((destructor)) static void report_at_exit(void)
+void pindown_report_exit(void)
 {
-	if (is_done || !(rank_has_caches() || loader_is_the_program()))
+	if (is_done || !(rank_has_caches() || job_is_the_program()))
 		return;
-	if (!loader_mpi_was_initialized())
+	if (!job_mpi_was_initialized())
 		report(true);
 	else if (job_rank() == 0)
 		job_say("no report, since the program did not call MPI_Finalize in a shared library");

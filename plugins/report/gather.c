@@ -18,7 +18,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "job.h"
+#include "common/job.h"
 #include "report.h"
 
 /* Ranks leave MPI_Finalize together. If none comes for this long, the rest are missing. */

@@ -10,7 +10,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#include "job.h"
+#include "common/job.h"
 #include "report.h"
 
 static _Atomic pid_t owner;

@@ -4,7 +4,7 @@
 /* All adding up: the caches of one name in a rank, and the ranks of a job. */
 #include <string.h>
 
-#include "job.h"
+#include "common/job.h"
 #include "report.h"
 
 bool figure_adds_up(size_t figure)

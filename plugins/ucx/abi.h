@@ -12,6 +12,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "common/entry.h"
+
 /* ucs_status_t is a packed enum. */
 typedef int8_t ucx_status;
 
@@ -22,9 +24,6 @@ enum { UCX_OK = 0, UCX_NO_MEMORY = -4, UCX_UNSUPPORTED = -22 };
 
 /* A cache's page table begins within this many bytes of the cache, which is larger than that. */
 #define UCX_PAGE_TABLE_REACH 160
-
-/* An argument that we only pass on: an integer or a pointer, in one register or stack slot. */
-typedef uintptr_t word;
 
 struct ucx_rcache;
 
@@ -38,7 +37,7 @@ struct ucx_ops {
 			  struct ucx_region *region, uint16_t flags);
 	void (*dereg)(void *context, struct ucx_rcache *rcache, struct ucx_region *region);
 	/* dump_region alone, or from 1.18 merge and dump_region. */
-	void (*others[2])(void *context, word, word, word, word);
+	void (*others[2])(void *context, raw_value, raw_value, raw_value, raw_value);
 };
 
 /* The part of ucs_rcache_params_t that follows the region's size and any alignments. */
@@ -77,12 +76,12 @@ extern const char ucx_checked_releases[];
 struct ucx_callbacks *ucx_params_callbacks(const struct ucx_release *release,
 					   union ucx_params *params);
 
-/* The calls that we interpose. The spare words carry what an unchecked release may have added. */
+/* The calls that we interpose. The spare values carry what an unchecked release may have added. */
 typedef ucx_status ucx_create(const void *params, const char *name, void *stats,
-			      struct ucx_rcache **rcache, word spare, word second_spare);
+			      struct ucx_rcache **rcache, raw_value spare, raw_value second_spare);
 typedef void ucx_destroy(struct ucx_rcache *rcache);
-typedef ucx_status ucx_get(struct ucx_rcache *rcache, void *addr, size_t length, word, word, word,
-			   word, word spare);
-typedef struct ucx_region *ucx_lookup(const void *page_table, word addr);
+typedef ucx_status ucx_get(struct ucx_rcache *rcache, void *addr, size_t length, raw_value,
+			   raw_value, raw_value, raw_value, raw_value spare);
+typedef struct ucx_region *ucx_lookup(const void *page_table, raw_value addr);
 
 #endif

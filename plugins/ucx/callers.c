@@ -11,8 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "job.h"
-#include "loader/loader.h"
+#include "common/loader.h"
 
 struct caller *_Atomic ucx_callers;
 
@@ -50,40 +49,32 @@ static void *hold_library(const void *addr)
 	return dladdr(addr, &info) ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
 }
 
-/* In the dynamic linker's order: the global libraries, and then the caller's own. */
-static void *find(const struct caller *caller, const char *name)
-{
-	void *symbol = dlsym(RTLD_NEXT, name);
-
-	if (!symbol && caller->handle)
-		symbol = dlsym(caller->handle, name);
-	if (!symbol || base_of(symbol) == base_of(&ucx_callers))
-		symbol = loader_next(name);
-	hold_library(symbol);
-	return symbol;
-}
+#define FIND(name) loader_next_for(name, return_address)
 
 /* Two threads may list the same caller, which does no harm. */
 const struct caller *caller_add(const void *return_address)
 {
 	static const struct caller without_ucx;
+	static __thread struct caller unlisted;
 	struct caller found = { .code = (uintptr_t)return_address, .code_size = 1 }, *caller;
 
 	found.handle = hold_library(return_address);
-	found.lookup = find(&found, "ucs_pgtable_lookup");
+	found.lookup = FIND("ucs_pgtable_lookup");
 	if (!found.lookup)
 		return &without_ucx;
-	found.get = find(&found, "ucs_rcache_get");
-	found.create = find(&found, "ucs_rcache_create");
-	found.destroy = find(&found, "ucs_rcache_destroy");
-	found.put = find(&found, "ucs_rcache_region_put");
-	found.invalidate = find(&found, "ucs_rcache_region_invalidate");
+	found.get = FIND("ucs_rcache_get");
+	found.create = FIND("ucs_rcache_create");
+	found.destroy = FIND("ucs_rcache_destroy");
+	found.put = FIND("ucs_rcache_region_put");
+	found.invalidate = FIND("ucs_rcache_region_invalidate");
 	found.is_libucs = base_of(return_address) == base_of(found.lookup);
 	dl_iterate_phdr(find_segment, &found);
 
 	caller = malloc(sizeof(*caller));
-	if (!caller)
-		job_fail(JOB_REFUSED, "out of memory");
+	if (!caller) {
+		unlisted = found;
+		return &unlisted;
+	}
 	*caller = found;
 	for (struct caller *first = ucx_callers;;) {
 		caller->next = first;

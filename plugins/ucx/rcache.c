@@ -6,26 +6,27 @@
  * each of its regions, and invalidate a region whose watch has fired before anybody can use it.
  */
 #include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "callers.h"
-#include "loader/stack.h"
-#include "loader/usage.h"
+#include "common/entry.h"
+#include "common/route.h"
+#include "common/usage.h"
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
-#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 
-PINDOWN_EXPORT ucx_create ucs_rcache_create;
-PINDOWN_EXPORT ucx_destroy ucs_rcache_destroy;
-PINDOWN_EXPORT ucx_get ucs_rcache_get;
-PINDOWN_EXPORT ucx_lookup ucs_pgtable_lookup;
+PINDOWN_EXPORT ucx_create WRAPPER(ucs_rcache_create);
+PINDOWN_EXPORT ucx_destroy WRAPPER(ucs_rcache_destroy);
+PINDOWN_EXPORT ucx_get WRAPPER(ucs_rcache_get);
+PINDOWN_EXPORT ucx_lookup WRAPPER(ucs_pgtable_lookup);
 
 /* One of UCX's caches that we check. The list is read without a lock, so its entries are reused. */
 struct cache {
 	struct ucx_rcache *_Atomic rcache; /* NULL while it is made or destroyed */
 	struct cache *_Atomic next;
-	const struct caller *ucx;
+	struct caller ucx;
 	size_t record_offset;
 	bool is_aligned_by_get;
 	atomic_bool is_taken;
@@ -33,25 +34,22 @@ struct cache {
 };
 
 /*
- * Ours, at the end of each of UCX's regions, so that it lasts exactly as long. UCX zeroes it, and
- * only reg() writes it. With neither field set, the region serves the one use that made it.
+ * Ours, at the end of each of UCX's regions, so that it lasts exactly as long. UCX zeroes it. With
+ * no watch, and unless it is left to UCX, the region serves the one use that made it.
  */
 struct record {
 	struct pindown_watch *watch;
+	/* The thread that ran reg(), until its ucs_rcache_get() returns. */
+	_Atomic pthread_t maker;
+	bool fired_when_made;
 	bool is_left_to_ucx;
 };
 
-static struct stack stack = { .name = "UCX" };
+static struct route route = { .name = "UCX" };
 static struct cache *_Atomic caches;
 
-/* From reg() to the ucs_rcache_get() that it runs in. */
-static THREAD_LOCAL struct {
-	struct ucx_region *region;
-	bool has_fired;
-} just_made;
-
 /* Up to 1.15 one cache lies above others, and a change makes a region stale in each of them. */
-static THREAD_LOCAL struct {
+static __thread struct {
 	const struct cache *cache;
 	const char *addr;
 } last_counted;
@@ -77,7 +75,7 @@ static inline int check(const struct record *record)
 
 	if (!likely(record->watch))
 		return record->is_left_to_ucx ? 0 : -EAGAIN;
-	err = libpindown.watch_check(stack.watcher, record->watch);
+	err = pindown_watch_check(route.watcher, record->watch);
 	return err == -ECHILD ? 0 : err;
 }
 
@@ -92,7 +90,7 @@ static bool collect(const struct record *record)
 	int count;
 
 	do {
-		count = libpindown.watcher_collect(stack.watcher, fired, 64);
+		count = pindown_watcher_collect(route.watcher, fired, 64);
 		for (int i = 0; i < count; i++)
 			has_fired |= fired[i] == record;
 	} while (count == 64);
@@ -101,7 +99,7 @@ static bool collect(const struct record *record)
 
 static void unwatch(struct record *record)
 {
-	libpindown.watch_remove(stack.watcher, record->watch);
+	pindown_watch_remove(route.watcher, record->watch);
 	record->watch = NULL;
 }
 
@@ -114,8 +112,8 @@ static ucx_status reg(void *context, struct ucx_rcache *rcache, void *argument,
 	int err;
 
 	collect(NULL);
-	err = libpindown.watch_add(stack.watcher, region->start, region->end - region->start,
-				   record, &record->watch);
+	err = pindown_watch_add(route.watcher, region->start, region->end - region->start, record,
+				&record->watch);
 	record->is_left_to_ucx = err == -ENODEV || err == -ECHILD;
 
 	status = cache->theirs.ops->reg(cache->theirs.context, rcache, argument, region, flags);
@@ -124,9 +122,9 @@ static ucx_status reg(void *context, struct ucx_rcache *rcache, void *argument,
 		return status;
 	}
 	if (!record->is_left_to_ucx)
-		pindown_route_note_served();
-	just_made.region = region;
-	just_made.has_fired = stack.has_false_alarms && collect(record);
+		usage_note_served();
+	record->maker = pthread_self();
+	record->fired_when_made = route.has_false_alarms && collect(record);
 	return UCX_OK;
 }
 
@@ -138,21 +136,21 @@ static void dereg(void *context, struct ucx_rcache *rcache, struct ucx_region *r
 	cache->theirs.ops->dereg(cache->theirs.context, rcache, region);
 }
 
-static void third_op(void *context, word a, word b, word c, word d)
+static void forward_merge_or_dump(void *context, raw_value a, raw_value b, raw_value c, raw_value d)
 {
 	const struct cache *cache = context;
 
 	cache->theirs.ops->others[0](cache->theirs.context, a, b, c, d);
 }
 
-static void fourth_op(void *context, word a, word b, word c, word d)
+static void forward_dump(void *context, raw_value a, raw_value b, raw_value c, raw_value d)
 {
 	const struct cache *cache = context;
 
 	cache->theirs.ops->others[1](cache->theirs.context, a, b, c, d);
 }
 
-static const struct ucx_ops ops = { reg, dereg, { third_op, fourth_op } };
+static const struct ucx_ops ops = { reg, dereg, { forward_merge_or_dump, forward_dump } };
 
 static struct cache *take_cache(void)
 {
@@ -189,18 +187,19 @@ static struct ucx_callbacks *callbacks_to_wrap(const struct ucx_release *release
 	memcpy(copy, theirs, release->params_size);
 	callbacks = ucx_params_callbacks(release, copy);
 	if (!callbacks) {
-		stack_decline(
-			&stack,
+		route_decline(
+			&route,
 			"this build differs from the release whose number it has; use a released UCX, or try --under-verbs");
 		return NULL;
 	}
-	return holds_our_addresses(name, callbacks) && stack_open(&stack) ? callbacks : NULL;
+	return holds_our_addresses(name, callbacks) && route_open(&route) ? callbacks : NULL;
 }
 
-ucx_status ucs_rcache_create(const void *theirs, const char *name, void *stats,
-			     struct ucx_rcache **rcache, word spare, word second_spare)
+ucx_status WRAPPER(ucs_rcache_create)(const void *theirs, const char *name, void *stats,
+				      struct ucx_rcache **rcache, raw_value spare,
+				      raw_value second_spare)
 {
-	const struct caller *ucx = caller_at(__builtin_return_address(0));
+	const struct caller *ucx = caller_at(pindown_stub_caller);
 	struct ucx_callbacks *callbacks = NULL;
 	const struct ucx_release *release;
 	union ucx_params params;
@@ -214,14 +213,16 @@ ucx_status ucs_rcache_create(const void *theirs, const char *name, void *stats,
 	if (release)
 		callbacks = callbacks_to_wrap(release, name, theirs, &params);
 	else
-		stack_decline(&stack, "%s", reason);
+		route_decline(&route, "%s", reason);
 	if (!callbacks)
 		return ucx->create(theirs, name, stats, rcache, spare, second_spare);
 
 	cache = take_cache();
-	if (!cache)
-		return UCX_NO_MEMORY;
-	cache->ucx = ucx;
+	if (!cache) {
+		route_decline(&route, "out of memory");
+		return ucx->create(theirs, name, stats, rcache, spare, second_spare);
+	}
+	cache->ucx = *ucx;
 	cache->is_aligned_by_get = release->is_aligned_by_get;
 	cache->record_offset = (params.region_size + sizeof(void *) - 1) & -sizeof(void *);
 	cache->theirs = *callbacks;
@@ -237,10 +238,10 @@ ucx_status ucs_rcache_create(const void *theirs, const char *name, void *stats,
 	return status;
 }
 
-void ucs_rcache_destroy(struct ucx_rcache *rcache)
+void WRAPPER(ucs_rcache_destroy)(struct ucx_rcache *rcache)
 {
 	struct cache *cache = cache_at(rcache);
-	const struct caller *ucx = cache ? cache->ucx : caller_at(__builtin_return_address(0));
+	const struct caller *ucx = cache ? &cache->ucx : caller_at(pindown_stub_caller);
 
 	if (cache)
 		cache->rcache = NULL;
@@ -255,15 +256,15 @@ struct request {
 	const struct cache *cache;
 	char *addr;
 	size_t length;
-	word rest[4];
+	raw_value rest[4];
 	struct ucx_region **region;
 };
 
 static ucx_status get_again(const struct request *request)
 {
-	return request->cache->ucx->get(request->cache->rcache, request->addr, request->length,
-					request->rest[0], request->rest[1], request->rest[2],
-					request->rest[3], 0);
+	return request->cache->ucx.get(request->cache->rcache, request->addr, request->length,
+				       request->rest[0], request->rest[1], request->rest[2],
+				       request->rest[3], 0);
 }
 
 static void do_nothing(void *argument)
@@ -274,7 +275,7 @@ static void do_nothing(void *argument)
 /* Nobody finds the region again. Its holders keep it, and the last of them deregisters it. */
 static void invalidate(const struct cache *cache, struct ucx_region *region)
 {
-	cache->ucx->invalidate(cache->rcache, region, do_nothing, NULL);
+	cache->ucx.invalidate(cache->rcache, region, do_nothing, NULL);
 }
 
 static void count_stale(const struct request *request, const struct ucx_region *region)
@@ -284,18 +285,18 @@ static void count_stale(const struct request *request, const struct ucx_region *
 		return;
 	last_counted.cache = request->cache;
 	last_counted.addr = request->addr;
-	stack_count_stale(&stack, region->start, region->end - region->start);
+	route_count_stale(&route, region->start, region->end - region->start);
 }
 
 /* True if the region is new, and so is right for this use whatever becomes of its watch. */
 static bool accept_if_new(const struct cache *cache, struct ucx_region *region)
 {
-	const struct record *record = record_of(cache, region);
+	struct record *record = record_of(cache, region);
 
-	if (region != just_made.region)
+	if (!pthread_equal(record->maker, pthread_self()))
 		return false;
-	just_made.region = NULL;
-	if (just_made.has_fired || (!record->watch && !record->is_left_to_ucx))
+	record->maker = 0;
+	if (record->fired_when_made || (!record->watch && !record->is_left_to_ucx))
 		invalidate(cache, region);
 	return true;
 }
@@ -316,7 +317,7 @@ static void register_beside(const struct request *request)
 	second = *request->region;
 	if (!accept_if_new(cache, second) && check(record_of(cache, second)))
 		*request->region = first;
-	cache->ucx->put(cache->rcache, *request->region == first ? second : first);
+	cache->ucx.put(cache->rcache, *request->region == first ? second : first);
 }
 
 /* The request holds a region that is new, or whose check has just given this error. */
@@ -335,21 +336,22 @@ static __attribute__((noinline)) ucx_status get_slowly(const struct request *req
 		if (err == -ESTALE)
 			count_stale(request, region);
 		invalidate(cache, region);
-		cache->ucx->put(cache->rcache, region);
+		cache->ucx.put(cache->rcache, region);
 		status = get_again(request);
 		if (status != UCX_OK)
 			return status;
 		region = *request->region;
 		err = 0;
 	}
-	if (just_made.has_fired)
+	if (record_of(cache, region)->fired_when_made)
 		register_beside(request);
 	return UCX_OK;
 }
 
 /* The last arguments may lie in the frame of a caller that passed fewer, so they are only read. */
-ucx_status ucs_rcache_get(struct ucx_rcache *rcache, void *addr, size_t length, const word a,
-			  const word b, const word c, const word d, const word spare)
+ucx_status WRAPPER(ucs_rcache_get)(struct ucx_rcache *rcache, void *addr, size_t length,
+				   const raw_value a, const raw_value b, const raw_value c,
+				   const raw_value d, const raw_value spare)
 {
 	const struct cache *cache = cache_at(rcache);
 	struct ucx_region **region;
@@ -357,18 +359,18 @@ ucx_status ucs_rcache_get(struct ucx_rcache *rcache, void *addr, size_t length, 
 	int err = 0;
 
 	if (!likely(cache)) {
-		ucx_get *get = caller_at(__builtin_return_address(0))->get;
+		ucx_get *get = caller_at(pindown_stub_caller)->get;
 
 		if (!get)
 			return UCX_UNSUPPORTED;
 		return get(rcache, addr, length, a, b, c, d, spare);
 	}
 
-	status = cache->ucx->get(rcache, addr, length, a, b, c, d, 0);
+	status = cache->ucx.get(rcache, addr, length, a, b, c, d, 0);
 	if (!likely(status == UCX_OK))
 		return status;
 	region = (struct ucx_region **)(cache->is_aligned_by_get ? d : c);
-	if (likely(*region != just_made.region)) {
+	if (likely(!record_of(cache, *region)->maker)) {
 		err = check(record_of(cache, *region));
 		if (likely(!err))
 			return UCX_OK;
@@ -380,9 +382,9 @@ ucx_status ucs_rcache_get(struct ucx_rcache *rcache, void *addr, size_t length, 
  * From 1.14 libucp finds its hits with this alone. Given nothing, it turns to ucs_rcache_get(),
  * whose own lookup must find the stale region so that we can invalidate it.
  */
-struct ucx_region *ucs_pgtable_lookup(const void *page_table, word addr)
+struct ucx_region *WRAPPER(ucs_pgtable_lookup)(const void *page_table, raw_value addr)
 {
-	const struct caller *caller = caller_at(__builtin_return_address(0));
+	const struct caller *caller = caller_at(pindown_stub_caller);
 	const struct cache *cache;
 	struct ucx_region *region;
 

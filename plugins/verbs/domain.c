@@ -13,9 +13,9 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-#include "job.h"
-#include "../loader/loader.h"
-#include "../loader/stack.h"
+#include "common/job.h"
+#include "common/loader.h"
+#include "common/route.h"
 
 struct domain {
 	struct ibv_pd *pd;
@@ -31,22 +31,43 @@ static struct domain *domains;
 
 void *domain_real(void *_Atomic *found, const char *name)
 {
+	static char missing;
 	void *real = *found;
 
 	if (!real)
-		*found = real = loader_next(name);
-	if (!real)
-		job_fail(JOB_REFUSED, "--under-verbs needs %s, which this libibverbs lacks", name);
-	return real;
+		*found = real = loader_next(name) ?: &missing;
+	return real == &missing ? NULL : real;
 }
 
-/* The older forms are only wrappers of this one. */
+#undef ibv_reg_mr
+#undef ibv_reg_mr_iova
+
+/* For a libibverbs older than 28. */
+static struct ibv_mr *register_plainly(struct ibv_pd *pd, void *addr, size_t length, int access)
+{
+	FIND_REAL(ibv_reg_mr);
+
+	return real(pd, addr, length, access);
+}
+
+static struct ibv_mr *register_at(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
+				  int access)
+{
+	FIND_REAL(ibv_reg_mr_iova);
+
+	return real(pd, addr, length, iova, access);
+}
+
+/* Where this form exists, the older ones only call it, and would come back to us. */
 static struct ibv_mr *register_once(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
 				    unsigned int access)
 {
 	FIND_REAL(ibv_reg_mr_iova2);
 
-	return real(pd, addr, length, iova, access);
+	if (real)
+		return real(pd, addr, length, iova, access);
+	return iova == (uintptr_t)addr ? register_plainly(pd, addr, length, (int)access) :
+					 register_at(pd, addr, length, iova, (int)access);
 }
 
 static __typeof__(ibv_dereg_mr) *find_dereg(void)
@@ -127,7 +148,7 @@ static struct domain *open_domain(struct ibv_pd *pd)
 
 	if (!domain)
 		return NULL;
-	pindown_route_read_options(&options);
+	route_read_options(&options);
 	options.log = log_message;
 	/* A region serves one caller at a time, so a union would leave the others uncached. */
 	options.merge = PINDOWN_MERGE_OFF;

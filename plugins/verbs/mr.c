@@ -14,11 +14,21 @@
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 
+#include "common/entry.h"
+#include "common/usage.h"
 #include "domain.h"
-#include "../loader/usage.h"
 
 #undef ibv_reg_mr
 #undef ibv_reg_mr_iova
+
+DECLARE_WRAPPER(ibv_reg_mr);
+DECLARE_WRAPPER(ibv_reg_mr_iova);
+DECLARE_WRAPPER(ibv_reg_mr_iova2);
+DECLARE_WRAPPER(ibv_dereg_mr);
+DECLARE_WRAPPER(ibv_rereg_mr);
+DECLARE_WRAPPER(ibv_dealloc_pd);
+DECLARE_WRAPPER(ibv_unimport_pd);
+DECLARE_WRAPPER(ibv_close_device);
 
 #define REMOTE_WRITES (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
 #define CACHEABLE_ACCESS                                                   \
@@ -104,7 +114,7 @@ static struct ibv_mr *lend(struct ibv_pd *pd, void *addr, size_t length, unsigne
 	loan->mr.addr = addr;
 	loan->mr.length = length;
 	if (list(loan)) {
-		pindown_route_note_served();
+		usage_note_served();
 		return &loan->mr;
 	}
 	free(loan);
@@ -138,34 +148,34 @@ static bool is_cacheable(unsigned int access)
 }
 
 /* Whatever the cache does not serve goes to libibverbs, so that the errors are its own. */
-static struct ibv_mr *register_for(const void *caller, struct ibv_pd *pd, void *addr, size_t length,
-				   uint64_t iova, unsigned int access)
+static struct ibv_mr *register_cached(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
+				      unsigned int access)
 {
 	struct ibv_mr *mr = NULL;
 
-	if (iova == (uintptr_t)addr && is_cacheable(access) && !is_our_backend(caller))
+	if (iova == (uintptr_t)addr && is_cacheable(access) && !is_our_backend(pindown_stub_caller))
 		mr = lend(pd, addr, length, access);
 	return mr ?: domain_register(pd, addr, length, iova, access);
 }
 
-PINDOWN_EXPORT struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int access)
+struct ibv_mr *WRAPPER(ibv_reg_mr)(struct ibv_pd *pd, void *addr, size_t length, int access)
 {
-	return register_for(__builtin_return_address(0), pd, addr, length, (uintptr_t)addr, access);
+	return register_cached(pd, addr, length, (uintptr_t)addr, access);
 }
 
-PINDOWN_EXPORT struct ibv_mr *ibv_reg_mr_iova(struct ibv_pd *pd, void *addr, size_t length,
-					      uint64_t iova, int access)
+struct ibv_mr *WRAPPER(ibv_reg_mr_iova)(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
+					int access)
 {
-	return register_for(__builtin_return_address(0), pd, addr, length, iova, access);
+	return register_cached(pd, addr, length, iova, access);
 }
 
-PINDOWN_EXPORT struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length,
-					       uint64_t iova, unsigned int access)
+struct ibv_mr *WRAPPER(ibv_reg_mr_iova2)(struct ibv_pd *pd, void *addr, size_t length,
+					 uint64_t iova, unsigned int access)
 {
-	return register_for(__builtin_return_address(0), pd, addr, length, iova, access);
+	return register_cached(pd, addr, length, iova, access);
 }
 
-PINDOWN_EXPORT int ibv_dereg_mr(struct ibv_mr *mr)
+int WRAPPER(ibv_dereg_mr)(struct ibv_mr *mr)
 {
 	struct loan *loan = loan_of(mr);
 	int err = loan ? give_back(loan) : domain_deregister(mr);
@@ -205,8 +215,8 @@ static int replace(struct loan *loan, int flags, struct ibv_pd *pd, void *addr, 
 	return 0;
 }
 
-PINDOWN_EXPORT int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr,
-				size_t length, int access)
+int WRAPPER(ibv_rereg_mr)(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr,
+			  size_t length, int access)
 {
 	FIND_REAL(ibv_rereg_mr);
 	struct loan *loan = loan_of(mr);
@@ -232,7 +242,7 @@ static void abandon(const struct ibv_context *device, const struct ibv_pd *pd)
 	domain_close(device, pd);
 }
 
-PINDOWN_EXPORT int ibv_dealloc_pd(struct ibv_pd *pd)
+int WRAPPER(ibv_dealloc_pd)(struct ibv_pd *pd)
 {
 	FIND_REAL(ibv_dealloc_pd);
 
@@ -240,7 +250,7 @@ PINDOWN_EXPORT int ibv_dealloc_pd(struct ibv_pd *pd)
 	return real(pd);
 }
 
-PINDOWN_EXPORT void ibv_unimport_pd(struct ibv_pd *pd)
+void WRAPPER(ibv_unimport_pd)(struct ibv_pd *pd)
 {
 	FIND_REAL(ibv_unimport_pd);
 
@@ -248,7 +258,7 @@ PINDOWN_EXPORT void ibv_unimport_pd(struct ibv_pd *pd)
 	real(pd);
 }
 
-PINDOWN_EXPORT int ibv_close_device(struct ibv_context *context)
+int WRAPPER(ibv_close_device)(struct ibv_context *context)
 {
 	FIND_REAL(ibv_close_device);
 

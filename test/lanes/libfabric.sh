@@ -11,7 +11,7 @@ run=$BUILD/cli/run/pindown-run
 links_to_no_stack() {
 	local needed
 
-	needed=$(readelf -d "$BUILD"/plugins/pkglib/libpindown-{route,under-verbs}.so)
+	needed=$(readelf -d "$BUILD"/plugins/pkglib/libpindown-{route,stub,stub-verbs}.so)
 	! grep -E 'libfabric\.so|libibverbs\.so' <<<"$needed"
 }
 

@@ -43,7 +43,7 @@ becomes_the_program() {
 
 keeps_the_environment() {
 	LD_PRELOAD=libm.so.6 OMPI_MCA_mca_base_component_path=/theirs record environment "$RUN" env
-	says 1 '^LD_PRELOAD=libm\.so\.6:/.*/libpindown-route\.so$'
+	says 1 '^LD_PRELOAD=libm\.so\.6:/.*/libpindown-stub\.so$'
 	says 1 '^OMPI_MCA_mca_base_component_path=/theirs$'
 }
 
@@ -223,8 +223,8 @@ installed_copy_stays_in_its_prefix() {
 
 	mkdir -p "$above/prefix/bin" "$above/prefix/lib/pindown" "$above/plugins/pkglib"
 	cp "$BUILD/cli/run/installed/pindown-run" "$above/prefix/bin"
-	cp "$BUILD"/plugins/pkglib/libpindown-route.so "$above/plugins/pkglib"
-	cp "$BUILD"/plugins/pkglib/libpindown-route.so "$above/prefix/lib/pindown"
+	cp "$BUILD"/plugins/pkglib/libpindown-stub.so "$above/plugins/pkglib"
+	cp "$BUILD"/plugins/pkglib/libpindown-stub.so "$above/prefix/lib/pindown"
 	record prefix "$above/prefix/bin/pindown-run" env
 	says 1 "^LD_PRELOAD=$above/prefix/lib/pindown/"
 }
@@ -235,7 +235,7 @@ leaves_another_series_alone() {
 
 	mkdir -p "$copy/cli/run" "$copy/plugins/pkglib"
 	cp "$RUN" "$copy/cli/run"
-	cp "$BUILD"/plugins/pkglib/libpindown-route.so "$copy/plugins/pkglib"
+	cp "$BUILD"/plugins/pkglib/libpindown-{stub,route}.so "$copy/plugins/pkglib"
 	cp -rL "$BUILD"/plugins/pkglib/openmpi-* "$copy/plugins/pkglib/openmpi-3.1"
 	ln -s "$BUILD/plugins/libpindown.so.1" "$copy/plugins"
 	unused "$reason" "${NO_RDMA[@]}" "$copy/cli/run/pindown-run" "$TRAFFIC" idle

@@ -5,6 +5,8 @@
 #ifndef PINDOWN_MPI_JOB_H
 #define PINDOWN_MPI_JOB_H
 
+#include <stdbool.h>
+
 /* pindown-run leaves its process id here, which its program inherits. */
 #define JOB_PID_VARIABLE "_PINDOWN_RUN_PID"
 
@@ -15,6 +17,11 @@
 #define JOB_REPORT_VARIABLE "_PINDOWN_RUN_REPORT"
 #define JOB_TABLE_VARIABLE "_PINDOWN_RUN_TABLE"
 #define JOB_GATHER_VARIABLE "_PINDOWN_RUN_GATHER"
+
+/* What the report's file was at the start: the program's output, or else last written at a time. */
+#define JOB_REPORT_START_VARIABLE "_PINDOWN_RUN_REPORT_START"
+#define JOB_REPORT_IS_OUTPUT "output"
+#define JOB_REPORT_TIME(time) "%lld.%09ld", (long long)(time).tv_sec, (time).tv_nsec
 
 /* With an option's name, the variable that carries its flag or its MCA parameter. */
 #define JOB_PARAMETER_PREFIX "OMPI_MCA_rcache_pindown_"
@@ -27,13 +34,21 @@ long job_rank(void);
 long job_local_rank(void);
 long job_size(void);
 
+/* At exit: true in the process that pindown-run started, unless it is a wrapper with children. */
+bool job_is_the_program(void);
+
+/* At exit: true if the program has started an MPI that it did not open privately. */
+bool job_mpi_was_initialized(void);
+
 /* Writes "pindown: " and one line to standard error, in one piece. */
 __attribute__((format(printf, 1, 2))) void job_say(const char *format, ...);
 
 /* Rank 0 says that nothing was protected, and why. */
+#define JOB_UNUSED_PREFIX "nothing was protected on rank 0: "
 void job_say_unused(const char *reason);
 
-/* Says why and ends the process. For use before the application has begun its work. */
+/* Says why and ends the process. Only for what the user asked and cannot have, such as a bad flag.
+ */
 __attribute__((format(printf, 2, 3), noreturn)) void job_fail(int status, const char *format, ...);
 
 #endif

@@ -11,42 +11,6 @@
 /* Long enough for mpirun to notice that rank 0 has failed, and to end the others. */
 #define FOLLOWER_DELAY_SECONDS 5
 
-static long first_number(const char *const *variables)
-{
-	for (; *variables; variables++) {
-		const char *value = getenv(*variables);
-
-		if (value && *value)
-			return strtol(value, NULL, 10);
-	}
-	return 0;
-}
-
-long job_rank(void)
-{
-	/* A launcher's ranks may inherit the variables of the one that started its daemons. */
-	static const char *const variables[] = { "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK",
-						 "SLURM_PROCID", NULL };
-
-	return first_number(variables);
-}
-
-long job_local_rank(void)
-{
-	static const char *const variables[] = { "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
-						 "SLURM_LOCALID", NULL };
-
-	return first_number(variables);
-}
-
-long job_size(void)
-{
-	static const char *const variables[] = { "OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
-						 "SLURM_STEP_NUM_TASKS", NULL };
-
-	return first_number(variables) ?: 1;
-}
-
 __attribute__((format(printf, 1, 0))) static void say(const char *format, va_list arguments)
 {
 	char line[2048];
@@ -71,7 +35,7 @@ void job_say(const char *format, ...)
 void job_say_unused(const char *reason)
 {
 	if (job_rank() == 0)
-		job_say("nothing was protected on rank 0: %s", reason);
+		job_say(JOB_UNUSED_PREFIX "%s", reason);
 }
 
 void job_fail(int status, const char *format, ...)

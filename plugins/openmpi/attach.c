@@ -2,9 +2,9 @@
 /* Copyright the pindown authors */
 
 /*
- * The route to the BTLs. It waits for Open MPI to start, however deep in scripts or plug-ins
- * that happens, asks for its version, and loads the component that was built for that release
- * series.
+ * The part of the route to the BTLs that needs no header of Open MPI's. It waits for Open MPI to
+ * start, however deep in scripts or plug-ins that happens, asks for its version, and loads the
+ * component that was built for that release series.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -17,16 +17,16 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "job.h"
-#include "loader.h"
-#include "usage.h"
+#include "common/job.h"
+#include "common/loader.h"
+#include "common/usage.h"
 
 #define SERIES_PREFIX "openmpi-"
 #define COMPONENT_FILE "mca_rcache_pindown.so"
 
-__attribute__((visibility("default"))) int opal_init_util(int *argc, char ***argv);
-__attribute__((visibility("default"))) void *
-mca_rcache_base_module_create(const char *name, void *user_data, void *resources);
+PINDOWN_EXPORT int WRAPPER(opal_init_util)(int *argc, char ***argv);
+PINDOWN_EXPORT void *WRAPPER(mca_rcache_base_module_create)(const char *name, void *user_data,
+							    void *resources);
 
 static bool open_mpi_started;
 
@@ -89,12 +89,12 @@ static void attach_component(const struct mpi_version *version, void *opal_symbo
 }
 
 /* The first thing that MPI_Init, MPI_T_init_thread and ompi_info call, before any framework. */
-int opal_init_util(int *argc, char ***argv)
+int WRAPPER(opal_init_util)(int *argc, char ***argv)
 {
 	int (*next)(int *, char ***) = loader_next("opal_init_util");
 
 	if (!next)
-		job_fail(JOB_REFUSED, "cannot find opal_init_util in this program's Open MPI");
+		return -1;
 
 	if (!open_mpi_started) {
 		struct mpi_version version = loader_mpi_version();
@@ -109,7 +109,7 @@ int opal_init_util(int *argc, char ***argv)
 }
 
 /* A BTL calls this for its cache. */
-void *mca_rcache_base_module_create(const char *name, void *user_data, void *resources)
+void *WRAPPER(mca_rcache_base_module_create)(const char *name, void *user_data, void *resources)
 {
 	void *(*next)(const char *, void *, void *) = loader_next("mca_rcache_base_module_create");
 	static atomic_bool told;

@@ -6,47 +6,37 @@
 #include <dlfcn.h>
 #include <libgen.h>
 #include <limits.h>
-#include <link.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <unistd.h>
-
-#include "job.h"
+#ifdef __GLIBC__
+#include <gnu/libc-version.h>
+#endif
 
 #define OPEN_MPI_PREFIX "Open MPI v"
 
 /* No MPI has a larger MPI_MAX_LIBRARY_VERSION_STRING. */
 #define VERSION_SIZE 8192
 
-static pid_t loaded_in;
+next_function *loader_next_for;
 static const char *directory;
 
-__attribute__((constructor)) static void note_process(void)
+bool pindown_plugin_attach(next_function *next)
 {
-	loaded_in = getpid();
-}
+	static next_function *_Atomic attached;
+	next_function *before = NULL;
 
-void *loader_next(const char *name)
-{
-	void *symbol = dlsym(RTLD_NEXT, name);
-	struct link_map *map = _r_debug.r_map;
-
-	while (map && map->l_ld != _DYNAMIC)
-		map = map->l_next;
-	while (!symbol && map && (map = map->l_next)) {
-		void *library = dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD);
-
-		if (!library)
-			continue;
-		symbol = dlsym(library, name);
-		/* The library that has it stays open, since callers keep the address. */
-		if (!symbol)
-			dlclose(library);
-	}
-	return symbol;
+#ifdef __GLIBC__
+	/* musl ignores versions, and could load us although its structs differ. It lacks this. */
+	gnu_get_libc_version();
+#endif
+	/* pindown-run within pindown-run can preload two stubs, and the second lies behind us. */
+	if (!atomic_compare_exchange_strong(&attached, &before, next) && before != next)
+		return false;
+	loader_next_for = next;
+	return true;
 }
 
 void *loader_find(const char *name)
@@ -61,7 +51,7 @@ static void find_directory(void)
 	static char self[PATH_MAX];
 	Dl_info info;
 
-	dladdr(&loaded_in, &info);
+	dladdr(&directory, &info);
 	snprintf(self, sizeof(self), "%s", info.dli_fname);
 	directory = dirname(self);
 }
@@ -102,26 +92,4 @@ struct mpi_version loader_mpi_version(void)
 	if (*number == '.')
 		version.minor = (int)strtol(number + 1, NULL, 10);
 	return version;
-}
-
-bool loader_speaks_for_job(void)
-{
-	return loaded_in == getpid() && job_rank() == 0;
-}
-
-bool loader_is_the_program(void)
-{
-	const char *pid = getenv(JOB_PID_VARIABLE);
-	struct rusage children;
-
-	return pid && strtol(pid, NULL, 10) == getpid() && !getrusage(RUSAGE_CHILDREN, &children) &&
-	       !children.ru_maxrss;
-}
-
-bool loader_mpi_was_initialized(void)
-{
-	int (*initialized)(int *) = dlsym(RTLD_DEFAULT, "PMPI_Initialized");
-	int flag = 0;
-
-	return initialized && !initialized(&flag) && flag;
 }

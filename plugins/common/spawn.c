@@ -15,11 +15,11 @@
 typedef int spawn_function(int count, const char *commands[], char **arguments[],
 			   const int processes[], const void *infos, const char *port);
 
-__attribute__((visibility("default"))) spawn_function ompi_dpm_spawn;
+PINDOWN_EXPORT spawn_function WRAPPER(ompi_dpm_spawn);
 
 /* Every binding of MPI_Comm_spawn and MPI_Comm_spawn_multiple calls this, on the root alone. */
-int ompi_dpm_spawn(int count, const char *commands[], char **arguments[], const int processes[],
-		   const void *infos, const char *port)
+int WRAPPER(ompi_dpm_spawn)(int count, const char *commands[], char **arguments[],
+			    const int processes[], const void *infos, const char *port)
 {
 	spawn_function *next = loader_next("ompi_dpm_spawn");
 	static atomic_bool told;

@@ -6,9 +6,10 @@
 #define PINDOWN_USAGE_H
 
 #include <pindown.h>
+#include <stdbool.h>
 
-/* A route has watched or cached a buffer. Exported, like pindown_route_read_options(). */
-PINDOWN_EXPORT void pindown_route_note_served(void);
+/* A route has watched or cached a buffer. */
+void usage_note_served(void);
 
 /* This stack has opened a cache, or might have. */
 void usage_note_opened(const char *stack_name);
@@ -24,5 +25,8 @@ void usage_note_btl_obstacle(const char *obstacle);
 
 /* Prints the line on rank 0, unless a route has served or the job has been told already. */
 void usage_report(const char *reason);
+
+/* The stub calls this at exit. False if no route has anything to say of the job. */
+PINDOWN_EXPORT bool pindown_route_exit(bool speaks_for_job);
 
 #endif

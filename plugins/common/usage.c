@@ -6,16 +6,13 @@
 #include <stdio.h>
 
 #include "job.h"
-#include "loader.h"
-#include "stack.h"
-
-#define IF_STATIC "link a static one as a shared library, or try --under-verbs"
+#include "route.h"
 
 static atomic_bool needs_no_line, open_mpi_reports;
 static const char *_Atomic opened_stack;
 static const char *btl_obstacle;
 
-void pindown_route_note_served(void)
+void usage_note_served(void)
 {
 	if (!needs_no_line)
 		needs_no_line = true;
@@ -48,13 +45,13 @@ void usage_report(const char *reason)
 		job_say_unused(reason);
 }
 
-__attribute__((destructor)) static void report_at_exit(void)
+bool pindown_route_exit(bool speaks_for_job)
 {
 	char reason[1024];
 
-	stack_report_all();
-	if (open_mpi_reports || !loader_speaks_for_job())
-		return;
+	route_report_all();
+	if (open_mpi_reports || !speaks_for_job)
+		return true;
 	if (btl_obstacle) {
 		snprintf(reason, sizeof(reason),
 			 "neither UCX nor libfabric cached a registration; as for the BTLs, %s",
@@ -66,11 +63,6 @@ __attribute__((destructor)) static void report_at_exit(void)
 			"%s cached no registration; shared memory, TCP and small messages need none",
 			opened_stack);
 		usage_report(reason);
-	} else if (loader_mpi_was_initialized()) {
-		usage_report(
-			"the program's MPI is not a shared Open MPI library, and opened no cache in a shared UCX or libfabric; " IF_STATIC);
-	} else if (loader_is_the_program()) {
-		usage_report(
-			"the program opened no cache in a shared Open MPI, UCX or libfabric; " IF_STATIC);
 	}
+	return needs_no_line;
 }

@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# What pindown-run preloads; stub.h has the rules. Only the compiler links these, since libtool
+# would add libc.
+AM_CPPFLAGS = @AM_CPPFLAGS@ -I$(top_srcdir)/plugins
+AM_CFLAGS = @AM_CFLAGS@ -fvisibility=hidden -fPIC
+if HAVE_LIBFABRIC
+AM_CPPFLAGS += -DHAVE_LIBFABRIC
+endif
+
+# Each of these would need a library that not every process has.
+override CFLAGS := $(filter-out -fsanitize% --coverage -flto%,$(CFLAGS)) -fno-stack-protector \
+	-Wp,-U_FORTIFY_SOURCE
+override LDFLAGS := $(filter-out -fsanitize% --coverage -flto%,$(LDFLAGS))
+link = $(CC) $(CFLAGS) -shared -nostdlib $(LDFLAGS) -Wl,--no-as-needed -o $@
+versions = -Wl,--version-script=$(srcdir)
+
+# Before glibc 2.34, dlopen() is in libdl.so.2. An empty library of that name gives the dependency
+# without a version, and musl takes the name for its own.
+LDADD = empty-libdl.so
+CLEANFILES = empty-libdl.so
+empty-libdl.so:
+	$(AM_V_GEN)$(CC) -shared -nostdlib -Wl,-soname,libdl.so.2 -o $@ -x c /dev/null
+
+EXTRA_DIST = fabric.map verbs.map
+stubdir = $(pkglibdir)
+stub_PROGRAMS = libpindown-stub.so libpindown-stub-profile.so libpindown-stub-report.so
+core = stub.c stub.h ../entry.h ../launcher.c
+
+libpindown_stub_so_SOURCES = $(core) routes.c
+libpindown_stub_so_LINK = $(link) $(versions)/fabric.map
+EXTRA_libpindown_stub_so_DEPENDENCIES = fabric.map
+
+if HAVE_VERBS
+stub_PROGRAMS += libpindown-stub-verbs.so
+endif
+libpindown_stub_verbs_so_SOURCES = $(libpindown_stub_so_SOURCES) verbs.c
+libpindown_stub_verbs_so_LINK = $(libpindown_stub_so_LINK) $(versions)/verbs.map
+EXTRA_libpindown_stub_verbs_so_DEPENDENCIES = fabric.map verbs.map
+
+libpindown_stub_profile_so_SOURCES = $(core) ../../profile/calls.c ../../profile/stub.c
+libpindown_stub_profile_so_CPPFLAGS = $(AM_CPPFLAGS)
+libpindown_stub_profile_so_LINK = $(link)
+
+libpindown_stub_report_so_SOURCES = $(core) ../../report/stub.c
+libpindown_stub_report_so_CPPFLAGS = $(AM_CPPFLAGS)
+libpindown_stub_report_so_LINK = $(link)

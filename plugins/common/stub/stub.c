@@ -1,0 +1,202 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+#include "stub.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <link.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "common/job.h"
+
+/* Never changed or freed once it is listed. */
+struct binding {
+	const void *caller;
+	void *function;
+	struct binding *next;
+};
+
+#define HIDDEN __attribute__((weak, visibility("hidden")))
+// NOLINTNEXTLINE(bugprone-reserved-identifier): the linker's names
+extern struct entry __start_stub_entries[] HIDDEN, __stop_stub_entries[] HIDDEN;
+
+/* These two are exported so that the stubs of a process share the first one's. */
+__thread const void *pindown_stub_caller __attribute__((tls_model("initial-exec")));
+PINDOWN_EXPORT atomic_bool pindown_stub_has_told;
+
+/* No lock guards the load: threads that race get one handle, and store the same values. */
+static void *_Atomic plugin;
+static atomic_bool has_failed;
+static pid_t loaded_in;
+
+__attribute__((constructor)) static void note_process(void)
+{
+	loaded_in = getpid();
+}
+
+bool stub_speaks_for_job(void)
+{
+	return loaded_in == getpid() && job_rank() == 0;
+}
+
+void stub_say(const char *text, const char *detail)
+{
+	const struct iovec line[] = { { "pindown: ", strlen("pindown: ") },
+				      { (char *)text, strlen(text) },
+				      { (char *)detail, strlen(detail) },
+				      { "\n", 1 } };
+
+	(void)!writev(STDERR_FILENO, line, sizeof(line) / sizeof(*line));
+}
+
+/* The library stays open if it has the symbol. */
+static void *find_in(const char *file, const char *name)
+{
+	void *library = dlopen(file, RTLD_LAZY | RTLD_NOLOAD);
+	void *symbol = library ? dlsym(library, name) : NULL;
+
+	if (library && !symbol)
+		dlclose(library);
+	return symbol;
+}
+
+static void *find_in_later_libraries(const char *name)
+{
+	struct link_map *map = NULL;
+	void *symbol = NULL;
+
+	dlinfo(dlopen(NULL, RTLD_LAZY), RTLD_DI_LINKMAP, &map);
+	while (map && map->l_ld != _DYNAMIC)
+		map = map->l_next;
+	while (!symbol && map && (map = map->l_next))
+		symbol = find_in(map->l_name, name);
+	return symbol;
+}
+
+static bool is_ours(const void *symbol)
+{
+	Dl_info theirs, ours;
+
+	return dladdr(symbol, &theirs) && dladdr(&loaded_in, &ours) &&
+	       theirs.dli_fbase == ours.dli_fbase;
+}
+
+void *stub_next(const char *name, const void *caller)
+{
+	void *symbol = dlsym(RTLD_NEXT, name);
+	Dl_info info;
+
+	if (symbol && dladdr(symbol, &info))
+		dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+	if (!symbol && caller && dladdr(caller, &info))
+		symbol = find_in(info.dli_fname, name);
+	if (!symbol || is_ours(symbol))
+		symbol = find_in_later_libraries(name);
+	/* The program's own dlerror() must not find our failures. */
+	dlerror();
+	return symbol;
+}
+
+static void *open_beside_stub(const char *file)
+{
+	char path[PATH_MAX + NAME_MAX];
+	const char *slash;
+	size_t length;
+	Dl_info stub;
+
+	if (!dladdr(&loaded_in, &stub))
+		return NULL;
+	slash = strrchr(stub.dli_fname, '/');
+	length = slash ? slash + 1 - stub.dli_fname : 0;
+	memcpy(path, stub.dli_fname, length);
+	memcpy(path + length, file, strlen(file) + 1);
+	return dlopen(path, RTLD_NOW);
+}
+
+static void bind_wrappers(void *library, bool those_that_load)
+{
+	for (struct entry *entry = __start_stub_entries; entry < __stop_stub_entries; entry++) {
+		void *wrapper = dlsym(library, entry->wrapper_name);
+
+		if (wrapper && entry->loads_plugin == those_that_load)
+			entry->target = entry->wrapper = wrapper;
+	}
+}
+
+static void give_up(const char *reason)
+{
+	has_failed = true;
+	if (!reason || pindown_stub_has_told || job_local_rank() != 0)
+		return;
+	pindown_stub_has_told = true;
+	stub_say("cannot load its libraries into this program, which runs without them: ", reason);
+}
+
+bool stub_load(void)
+{
+	__typeof__(pindown_plugin_attach) *attach;
+	void *library;
+
+	if (plugin || has_failed)
+		return plugin;
+	library = open_beside_stub(stub_plugin_file);
+	attach = library ? dlsym(library, "pindown_plugin_attach") : NULL;
+	if (!attach || !attach(stub_next)) {
+		give_up(attach ? NULL : dlerror());
+		return false;
+	}
+	/* In this order, so that no call passes the plug-in by on something that it has opened. */
+	bind_wrappers(library, false);
+	bind_wrappers(library, true);
+	dlerror();
+	plugin = library;
+	return true;
+}
+
+bool stub_has_failed(void)
+{
+	return has_failed;
+}
+
+void *stub_symbol(const char *name)
+{
+	return plugin ? dlsym(plugin, name) : NULL;
+}
+
+/* A lookup takes the dynamic linker's lock, which is too slow for a stack's every hit. */
+static void *next_for(struct entry *entry, const void *caller)
+{
+	struct binding *binding;
+	void *function;
+
+	for (binding = entry->bindings; binding; binding = binding->next)
+		if (binding->caller == caller)
+			return binding->function;
+	function = stub_next(entry->wrapper_name + strlen(WRAPPER_PREFIX), caller);
+	binding = function ? malloc(sizeof(*binding)) : NULL;
+	if (binding) {
+		/* One that is lost to a race is looked up again. */
+		*binding = (struct binding){ caller, function, entry->bindings };
+		entry->bindings = binding;
+	}
+	return function;
+}
+
+void *stub_resolve(struct entry *entry)
+{
+	const void *caller = pindown_stub_caller;
+	int saved_errno = errno;
+	void *next = next_for(entry, caller);
+
+	if (next && entry->loads_plugin)
+		stub_load();
+	pindown_stub_caller = caller;
+	errno = saved_errno;
+	return entry->wrapper ?: next;
+}
