@@ -12,7 +12,8 @@ libjob_la_SOURCES = common/job.c common/job.h common/launcher.c
 pkglib_LTLIBRARIES = libpindown-route.la
 libpindown_route_la_SOURCES = common/loader.c common/loader.h common/route.c common/route.h \
 	common/spawn.c common/usage.c common/usage.h openmpi/attach.c \
-	ucx/abi.h ucx/callers.c ucx/callers.h ucx/rcache.c ucx/releases.c
+	ucx/abi.h ucx/callers.c ucx/callers.h ucx/rcache.c ucx/releases.c ucx/watches.c \
+	ucx/watches.h
 if HAVE_LIBFABRIC
 libpindown_route_la_SOURCES += libfabric/fabric.c libfabric/monitor.c libfabric/monitor.h \
 	libfabric/serialize.c libfabric/serialize.h libfabric/subscriptions.c \

@@ -22,6 +22,12 @@ enum { UCX_OK = 0, UCX_NO_MEMORY = -4, UCX_UNSUPPORTED = -22 };
 /* UCM_EVENT_VM_UNMAPPED */
 #define UCX_EVENT_UNMAPPED (1 << 17)
 
+/*
+ * UCS_RCACHE_MEM_REG_HIDE_ERRORS, which reg() gets exactly when UCX has merged regions. If reg()
+ * then fails, UCX registers the request alone.
+ */
+#define UCX_REG_IS_UNION 1
+
 /* A cache's page table begins within this many bytes of the cache, which is larger than that. */
 #define UCX_PAGE_TABLE_REACH 160
 

@@ -14,6 +14,7 @@
 #include "common/entry.h"
 #include "common/route.h"
 #include "common/usage.h"
+#include "watches.h"
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 
@@ -31,6 +32,7 @@ struct cache {
 	bool is_aligned_by_get;
 	atomic_bool is_taken;
 	struct ucx_callbacks theirs;
+	struct watches watches;
 };
 
 /*
@@ -39,13 +41,13 @@ struct cache {
  */
 struct record {
 	struct pindown_watch *watch;
+	struct region_watch *listed; /* it owns the watch */
 	/* The thread that ran reg(), until its ucs_rcache_get() returns. */
 	_Atomic pthread_t maker;
 	bool fired_when_made;
 	bool is_left_to_ucx;
 };
 
-static struct route route = { .name = "UCX" };
 static struct cache *_Atomic caches;
 
 /* Up to 1.15 one cache lies above others, and a change makes a region stale in each of them. */
@@ -75,56 +77,40 @@ static inline int check(const struct record *record)
 
 	if (!likely(record->watch))
 		return record->is_left_to_ucx ? 0 : -EAGAIN;
-	err = pindown_watch_check(route.watcher, record->watch);
+	err = pindown_watch_check(ucx_route.watcher, record->watch);
 	return err == -ECHILD ? 0 : err;
-}
-
-/*
- * Empties the watcher's queue, and says whether this record's watch was in it. The others need no
- * action: UCX's hooks unpin what is freed, and a hit checks for itself.
- */
-static bool collect(const struct record *record)
-{
-	bool has_fired = false;
-	void *fired[64];
-	int count;
-
-	do {
-		count = pindown_watcher_collect(route.watcher, fired, 64);
-		for (int i = 0; i < count; i++)
-			has_fired |= fired[i] == record;
-	} while (count == 64);
-	return has_fired;
-}
-
-static void unwatch(struct record *record)
-{
-	pindown_watch_remove(route.watcher, record->watch);
-	record->watch = NULL;
 }
 
 static ucx_status reg(void *context, struct ucx_rcache *rcache, void *argument,
 		      struct ucx_region *region, uint16_t flags)
 {
-	const struct cache *cache = context;
+	struct cache *cache = context;
 	struct record *record = record_of(cache, region);
+	bool is_union = flags & UCX_REG_IS_UNION;
+	int err = watches_add(&cache->watches, region, is_union, &record->listed, &record->watch);
 	ucx_status status;
-	int err;
 
-	collect(NULL);
-	err = pindown_watch_add(route.watcher, region->start, region->end - region->start, record,
-				&record->watch);
 	record->is_left_to_ucx = err == -ENODEV || err == -ECHILD;
+	if (err && is_union && !record->is_left_to_ucx)
+		return UCX_NO_MEMORY;
 
 	status = cache->theirs.ops->reg(cache->theirs.context, rcache, argument, region, flags);
 	if (status != UCX_OK) {
-		unwatch(record);
+		watches_remove(record->listed);
 		return status;
 	}
 	if (!record->is_left_to_ucx)
 		usage_note_served();
 	record->maker = pthread_self();
-	record->fired_when_made = route.has_false_alarms && collect(record);
+	if (!record->listed)
+		return UCX_OK;
+	if (ucx_route.has_false_alarms)
+		record->fired_when_made = watches_has_fired(record->listed);
+	else if (is_union && watches_has_fired(record->listed))
+		/* A cache below this one took the union for a request, and watched it later still.
+		 */
+		pindown_watcher_invalidate(ucx_route.watcher, region->start,
+					   region->end - region->start);
 	return UCX_OK;
 }
 
@@ -132,7 +118,7 @@ static void dereg(void *context, struct ucx_rcache *rcache, struct ucx_region *r
 {
 	const struct cache *cache = context;
 
-	unwatch(record_of(cache, region));
+	watches_remove(record_of(cache, region)->listed);
 	cache->theirs.ops->dereg(cache->theirs.context, rcache, region);
 }
 
@@ -188,11 +174,11 @@ static struct ucx_callbacks *callbacks_to_wrap(const struct ucx_release *release
 	callbacks = ucx_params_callbacks(release, copy);
 	if (!callbacks) {
 		route_decline(
-			&route,
+			&ucx_route,
 			"this build differs from the release whose number it has; use a released UCX, or try --under-verbs");
 		return NULL;
 	}
-	return holds_our_addresses(name, callbacks) && route_open(&route) ? callbacks : NULL;
+	return holds_our_addresses(name, callbacks) && route_open(&ucx_route) ? callbacks : NULL;
 }
 
 ucx_status WRAPPER(ucs_rcache_create)(const void *theirs, const char *name, void *stats,
@@ -213,13 +199,13 @@ ucx_status WRAPPER(ucs_rcache_create)(const void *theirs, const char *name, void
 	if (release)
 		callbacks = callbacks_to_wrap(release, name, theirs, &params);
 	else
-		route_decline(&route, "%s", reason);
+		route_decline(&ucx_route, "%s", reason);
 	if (!callbacks)
 		return ucx->create(theirs, name, stats, rcache, spare, second_spare);
 
 	cache = take_cache();
 	if (!cache) {
-		route_decline(&route, "out of memory");
+		route_decline(&ucx_route, "out of memory");
 		return ucx->create(theirs, name, stats, rcache, spare, second_spare);
 	}
 	cache->ucx = *ucx;
@@ -247,8 +233,10 @@ void WRAPPER(ucs_rcache_destroy)(struct ucx_rcache *rcache)
 		cache->rcache = NULL;
 	if (ucx->destroy)
 		ucx->destroy(rcache);
-	if (cache)
+	if (cache) {
+		watches_clear(&cache->watches);
 		cache->is_taken = false;
+	}
 }
 
 /* The arguments of one ucs_rcache_get(). */
@@ -285,7 +273,7 @@ static void count_stale(const struct request *request, const struct ucx_region *
 		return;
 	last_counted.cache = request->cache;
 	last_counted.addr = request->addr;
-	route_count_stale(&route, region->start, region->end - region->start);
+	route_count_stale(&ucx_route, region->start, region->end - region->start);
 }
 
 /* True if the region is new, and so is right for this use whatever becomes of its watch. */

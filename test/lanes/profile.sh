@@ -88,7 +88,7 @@ another_tool_sees_the_same() {
 brings_no_mpi() {
 	# shellcheck disable=SC2016 # the inner shell expands it
 	record maps "$RUN" --profile bash -c 'mapfile </proc/self/maps && echo "${MAPFILE[@]}"'
-	grep -qF libpindown-profile.so "$LOG"
+	grep -qF libpindown-stub-profile.so "$LOG"
 	says 1 'nothing was profiled'
 	readelf -d "$BUILD"/plugins/pkglib/*.so >>"$LOG"
 	says 0 'libmpi|libopen-pal'

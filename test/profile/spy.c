@@ -12,7 +12,8 @@
 #include <string.h>
 
 #define MAX_ADDRESSES 64
-#define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
+#define REAL(name) \
+	((__typeof__(name) *)dlsym(dlopen("libpindown.so.1", RTLD_LAZY | RTLD_NOLOAD), #name))
 
 /* What the profiler gets in place of a region, so that each release names its own acquire. */
 struct ticket {

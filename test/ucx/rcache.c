@@ -4,6 +4,7 @@
 /* UCX's cache under pindown-run, which the lane puts before this program. */
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "../support/harness.h"
@@ -77,6 +78,95 @@ TEST(merged_region_is_watched_whole, WATCHING)
 	expect_eq(use(buffer), 0);
 	remap_unseen(buffer);
 	expect_eq(use(buffer), 1);
+}
+
+/* The kernel's two steps, set apart: it reports the discard, and later takes the pages unreported.
+ */
+static void report_discard(char *buffer)
+{
+	expect_sys(syscall(SYS_madvise, buffer, page, MADV_FREE));
+}
+
+static const struct {
+	const char *name;
+	bool is_held, comes_late;
+} merges[] = {
+	{ "idle", false, false },
+	{ "held", true, false },
+	{ "during_the_merge", false, true },
+};
+
+static void report_discard_once(struct pindown_region *region)
+{
+	pins->before_dereg = NULL;
+	report_discard(region->addr);
+}
+
+/* Whatever is pinned between the two steps goes stale, so only the request may be. */
+TEST_ROWS(region_under_discard_is_not_merged, UFFD, merges)
+{
+	char *buffer = map_buffer(2 * LENGTH), *request = buffer + LENGTH - page;
+	struct region *held = NULL, *region;
+
+	open_with(REAL_PINS);
+	expect_eq(use(buffer), 1);
+	expect_eq(use(buffer), 0);
+	if (merges[index].is_held)
+		held = client_get(rcache, buffer, LENGTH);
+	if (merges[index].comes_late)
+		pins->before_dereg = report_discard_once;
+	else
+		report_discard(buffer);
+
+	region = client_get(rcache, request, LENGTH);
+	expect_eq(region->ucx.super.start, request);
+	ucs_rcache_region_put(rcache, &region->ucx);
+	expect_eq(use(request), 0);
+
+	/* The next merge is safe again. */
+	expect_eq(use(buffer), 1);
+	expect_eq(use(request), 0);
+	if (held)
+		ucs_rcache_region_put(rcache, &held->ucx);
+}
+
+TEST(held_region_is_merged, WATCHING)
+{
+	char *buffer = map_buffer(2 * LENGTH);
+	struct region *held;
+
+	open_with(REAL_PINS);
+	held = client_get(rcache, buffer, LENGTH);
+	expect_eq(use(buffer + page), 1);
+	expect_eq(use(buffer), 0);
+	ucs_rcache_region_put(rcache, &held->ucx);
+}
+
+static ucs_rcache_t *lower;
+
+/* As libucp's cache registers through that of a memory domain, up to 1.15. */
+static int discard_and_register_below(struct pindown_region *region)
+{
+	pins->before_reg = NULL;
+	report_discard(region->addr);
+	ucs_rcache_region_put(lower, &client_get(lower, region->addr, region->length)->ucx);
+	return 0;
+}
+
+TEST(union_under_discard_is_not_kept_below, UFFD)
+{
+	char *buffer = map_buffer(2 * LENGTH);
+	size_t before;
+
+	open_with(REAL_PINS);
+	lower = client_open(pins, "lower", UCM_EVENT_VM_UNMAPPED);
+	expect_eq(use(buffer), 1);
+	pins->before_reg = discard_and_register_below;
+	expect_eq(use(buffer + page), 2);
+	before = pins->regs;
+	client_use(lower, pins, buffer);
+	expect_eq(pins->regs, before + 1);
+	ucs_rcache_destroy(lower);
 }
 
 TEST(stale_region_makes_room_for_its_successor, WATCHING)

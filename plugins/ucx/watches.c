@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+#include "watches.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <utlist.h>
+
+#define BATCH 64
+
+struct region_watch {
+	struct pindown_watch *watch;
+	struct ucx_region range;
+	struct watches *owner;
+	struct region_watch **list, *prev, *next; /* the list is one of the owner's, or NULL */
+	bool has_fired;
+};
+
+struct route ucx_route = { .name = "UCX" };
+
+/* Guards every cache's lists. A context that the watcher has given stays valid under it. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* A child may have inherited the lock taken, and has no watcher anyway. */
+static bool is_child;
+
+static void note_child(void)
+{
+	is_child = true;
+}
+
+__attribute__((constructor)) static void prepare_for_fork(void)
+{
+	pthread_atfork(NULL, NULL, note_child);
+}
+
+/* The functions from here to watches_add() need the lock. */
+
+static void move(struct region_watch *watch, struct region_watch **list)
+{
+	if (watch->list)
+		DL_DELETE(*watch->list, watch);
+	watch->list = list;
+	if (list)
+		DL_APPEND(*list, watch);
+}
+
+static void destroy(struct region_watch *watch)
+{
+	move(watch, NULL);
+	pindown_watch_remove(ucx_route.watcher, watch->watch);
+	free(watch);
+}
+
+static void destroy_deregistered(struct watches *watches)
+{
+	struct region_watch *watch, *next;
+
+	DL_FOREACH_SAFE(watches->deregistered, watch, next)
+		destroy(watch);
+}
+
+/* Nothing is invalidated here: UCX's hooks unpin what is freed, and a hit checks for itself. */
+static void collect(void)
+{
+	struct region_watch *fired[BATCH];
+	int count;
+
+	do {
+		count = pindown_watcher_collect(ucx_route.watcher, (void **)fired, BATCH);
+		for (int i = 0; i < count; i++) {
+			fired[i]->has_fired = true;
+			if (!fired[i]->list)
+				move(fired[i], &fired[i]->owner->fired);
+		}
+	} while (count == BATCH);
+}
+
+static bool has_fired_within(const struct region_watch *watch, const struct ucx_region *region)
+{
+	return watch->has_fired && watch->range.start < region->end &&
+	       region->start < watch->range.end;
+}
+
+/* UCX has taken every region that the union overlaps out of its table, so each counts only once. */
+static bool takes_in_a_change(struct watches *watches, const struct ucx_region *region)
+{
+	struct region_watch *watch, *next;
+	bool found = false;
+
+	DL_FOREACH(watches->deregistered, watch)
+		found |= has_fired_within(watch, region);
+	DL_FOREACH_SAFE(watches->fired, watch, next) {
+		if (has_fired_within(watch, region)) {
+			move(watch, NULL);
+			found = true;
+		}
+	}
+	return found;
+}
+
+int watches_add(struct watches *watches, const struct ucx_region *region, bool is_union,
+		struct region_watch **added, struct pindown_watch **checkable)
+{
+	/* The module fires every watch on pages that are changing, however late it was added. */
+	bool needs_old_watches = is_union && !ucx_route.has_false_alarms;
+	struct region_watch *watch;
+	int err;
+
+	if (is_child)
+		return -ECHILD;
+	watch = malloc(sizeof(*watch));
+	if (!watch)
+		return -ENOMEM;
+	*watch = (struct region_watch){ .range = *region, .owner = watches };
+
+	pthread_mutex_lock(&lock);
+	if (!needs_old_watches)
+		destroy_deregistered(watches);
+	err = pindown_watch_add(ucx_route.watcher, region->start, region->end - region->start,
+				watch, &watch->watch);
+	/* After the new watch is armed, so that no change falls between. */
+	collect();
+	if (!err && needs_old_watches && takes_in_a_change(watches, region))
+		err = -ESTALE;
+	destroy_deregistered(watches);
+	if (err) {
+		destroy(watch);
+	} else {
+		*added = watch;
+		*checkable = watch->watch;
+	}
+	pthread_mutex_unlock(&lock);
+	return err;
+}
+
+void watches_remove(struct region_watch *watch)
+{
+	if (!watch || is_child)
+		return;
+	pthread_mutex_lock(&lock);
+	move(watch, &watch->owner->deregistered);
+	pthread_mutex_unlock(&lock);
+}
+
+bool watches_has_fired(const struct region_watch *watch)
+{
+	bool has_fired;
+
+	pthread_mutex_lock(&lock);
+	collect();
+	has_fired = watch->has_fired;
+	pthread_mutex_unlock(&lock);
+	return has_fired;
+}
+
+void watches_clear(struct watches *watches)
+{
+	if (is_child)
+		return;
+	pthread_mutex_lock(&lock);
+	destroy_deregistered(watches);
+	pthread_mutex_unlock(&lock);
+}
