@@ -10,7 +10,8 @@ libjob_la_SOURCES = common/job.c common/job.h common/launcher.c
 
 # The routes link to no stack. They take the public headers of libfabric and libibverbs alone.
 pkglib_LTLIBRARIES = libpindown-route.la
-libpindown_route_la_SOURCES = common/loader.c common/loader.h common/route.c common/route.h \
+libpindown_route_la_SOURCES = common/announce.c common/loader.c common/loader.h \
+	common/route.c common/route.h \
 	common/spawn.c common/usage.c common/usage.h openmpi/attach.c \
 	ucx/abi.h ucx/callers.c ucx/callers.h ucx/rcache.c ucx/releases.c ucx/watches.c \
 	ucx/watches.h

@@ -32,6 +32,12 @@ libsuite_la_SOURCES = suite.c suite.h
 libsuite_la_LIBADD = libharness.la ../lib/backend/libpindown_uring_la-uring.lo \
 	../lib/backend/libpindown_uring_la-uring_fd.lo ../lib/libcore.la $(URING_LIBS)
 
+# test/lanes/preload.sh runs it.
+check_PROGRAMS += unseen
+unseen_SOURCES = preload/unseen.c
+unseen_LDADD = libsupport.la
+unseen_LDFLAGS = -no-install
+
 # The scenarios alone, linked in three ways. The suite runs them.
 check_PROGRAMS += scenarios scenarios-dlopen
 scenarios_SOURCES = linking/main.c

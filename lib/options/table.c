@@ -63,7 +63,7 @@ const struct option option_table[] = {
 	},
 	{
 		OPTION(monitor, "MONITOR", "auto" MONITORS(MONITOR_TEXT) " or none",
-		       "What tells the cache that memory has changed"),
+		       "What tells the cache that memory has changed; announced is unsafe for any change that nobody announces"),
 		.words = monitor_words,
 	},
 	{
@@ -80,7 +80,7 @@ const struct option option_table[] = {
 	},
 	{
 		OPTION(fence, "FENCE", "on, always or off",
-		       "Under uffd, how a hit rules out an unmap on another thread; off is unsafe"),
+		       "Under uffd, how a hit rules out an unmap on another thread; off is unsafe with threads, also for munmap and free"),
 		WORDS("on", "off", "always"),
 	},
 	{
@@ -91,7 +91,7 @@ const struct option option_table[] = {
 	},
 	{
 		OPTION(shared, "SHARED", "uncached or trust",
-		       "Under uffd, whether to cache shared and file mappings, which can change unseen"),
+		       "Under uffd, whether to cache shared and file mappings, which can change unseen; trust is unsafe if their file is cut, or without pindown-run after shmdt"),
 		WORDS("uncached", "trust"),
 	},
 	{

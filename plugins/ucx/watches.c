@@ -31,7 +31,7 @@ static void note_child(void)
 	is_child = true;
 }
 
-__attribute__((constructor)) static void prepare_for_fork(void)
+static void prepare_for_fork(void)
 {
 	pthread_atfork(NULL, NULL, note_child);
 }
@@ -104,11 +104,13 @@ static bool takes_in_a_change(struct watches *watches, const struct ucx_region *
 int watches_add(struct watches *watches, const struct ucx_region *region, bool is_union,
 		struct region_watch **added, struct pindown_watch **checkable)
 {
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	/* The module fires every watch on pages that are changing, however late it was added. */
 	bool needs_old_watches = is_union && !ucx_route.has_false_alarms;
 	struct region_watch *watch;
 	int err;
 
+	pthread_once(&once, prepare_for_fork);
 	if (is_child)
 		return -ECHILD;
 	watch = malloc(sizeof(*watch));

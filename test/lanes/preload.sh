@@ -12,12 +12,13 @@
 PORTABLE='__errno_location|_exit|dl(addr|close|error|info|open|sym)|getenv|getpid|getrusage|malloc'
 PORTABLE+='|memcpy|stpcpy|strcpy|strlen|strrchr|writev'
 CANNOT_LOAD='^pindown: cannot load its libraries into this program, which runs without them: '
-MODES=(-- --stats "--report=$OUTPUT/report.json" --profile)
-[[ ! -e $BUILD/plugins/pkglib/libpindown-stub-verbs.so ]] || MODES+=(--under-verbs)
+VERBS=()
+[[ ! -e $BUILD/plugins/pkglib/libpindown-stub-verbs.so ]] || VERBS=(--under-verbs)
+MODES=(-- --stats "--report=$OUTPUT/report.json" --profile "${VERBS[@]}")
 
 need_packages musl-tools
-if [[ ! -x $RUN ]]; then
-	lacks preload "pindown-run was not built"
+if [[ ! -x $RUN || ! -x $BUILD/test/unseen ]]; then
+	lacks preload "needs shared libraries and liburing"
 	exit 0
 fi
 cd "$OUTPUT" || exit
@@ -97,6 +98,9 @@ build_with_old_glibc() {
 }
 
 check "the stubs need no versioned symbol" needs_only_portable_symbols
+for mode in -- "${VERBS[@]}"; do
+	relay "pindown-run $mode" "$RUN" "$mode" "$BUILD/test/unseen"
+done
 check "a child builds" build_child native cc
 check "a child that is no rank loads only the stubs, and says nothing" pays_nothing native
 check "without the libraries a child reaches its stacks, and says so once" without_libraries

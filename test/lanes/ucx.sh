@@ -48,8 +48,15 @@ counts_stale_hits() {
 
 is_silent_when_the_hooks_see_all() {
 	is_fresh "$PROGRAMS/remaps" libc
+	is_fresh "${UFFD[@]}" "$PROGRAMS/remaps" within-libc
+	says 0 '^pindown:'
 	is_fresh "${UFFD[@]}" "$PROGRAMS/remaps" libc
 	says 0 '^pindown:'
+}
+
+sees_guard_pages() {
+	is_stale "$PROGRAMS/remaps" guard
+	is_fresh "${UFFD[@]}" "$PROGRAMS/remaps" guard
 }
 
 survives_overflow() {
@@ -69,6 +76,7 @@ check_release() {
 	check "$1: stock is stale" is_stale "$PROGRAMS/remaps"
 	check "$1: under pindown-run it is fresh, and the stale hits are counted" counts_stale_hits
 	check "$1: unmaps that UCX sees are not counted" is_silent_when_the_hooks_see_all
+	check "$1: guard pages are announced" sees_guard_pages
 	check "$1: a queue of 8 overflows unnoticed" survives_overflow
 	# libucp has had a cache of its own since 1.13.
 	(($2 < 13)) || check "$1: the hits of libucp are checked" checks_the_hits_of_libucp
@@ -167,6 +175,19 @@ inside_the_program() {
 	is_stale "$RUN" "$OUTPUT/static"
 	says 1 '^pindown:'
 	says 1 'nothing was protected.*link a static one as a shared library'
+	is_fresh "$OUTPUT/static" within-libc
+	is_fresh "$RUN" "$OUTPUT/static" within-libc
+}
+
+with_a_leak_checker() {
+	[[ ! -e /dev/pindown ]] || { echo "the module is loaded" && exit 77; }
+	build_against /usr "$OUTPUT/checked" remaps.c -fsanitize=leak
+	is_stale "$OUTPUT/checked"
+	ends_well "$RUN" "$OUTPUT/checked"
+	shows remaps all 'stale == 0 && registrations == 32 * 2 * 10 && pinned == 0'
+	says 1 '^pindown:'
+	says 1 'UCX registers each buffer for each use.*LeakSanitizer'
+	ends_well "$RUN" --stats "$OUTPUT/checked"
 }
 
 # As a Python package brings its own: the libraries of the second have other names.
@@ -192,6 +213,8 @@ check "and only rank 0 is told" only_rank_0_is_told
 check "a layout that belies its release runs as stock" \
 	as_release $((minor < 17 ? 17 : 16)) 'this build differs'
 check "a UCX inside another library runs as stock" inside_another_library
+check "a UCX inside the program runs as stock, with its hooks in libc" inside_the_program
+check "LeakSanitizer: each use registers, and nothing of ours leaks" with_a_leak_checker
 check "with no monitor UCX runs as stock" without_a_monitor
 check "a probe for UCX gets errors, and starts nothing" probe_finds_nothing
 check "a bad parameter is refused" refuses_a_bad_parameter
@@ -202,5 +225,4 @@ for series in "${SERIES[@]}"; do
 	PROGRAMS=$OUTPUT/$series check_release "UCX $series" "${series#*.}"
 done
 check "UCX 1.9 runs as stock" older_than_the_table
-check "a UCX inside the program runs as stock" inside_the_program
 check "two releases in one process are both checked" two_releases_in_plug_ins

@@ -19,6 +19,7 @@ mem_map_LDADD = $(LDADD) $(UCX_LIBS)
 probe_LDADD = ../libharness.la -ldl
 rcache_SOURCES = rcache.c $(client)
 remaps_SOURCES = remaps.c $(client)
+remaps_LDADD = $(LDADD) -ldl
 
 other_release_la_SOURCES = other-release.c
 other_release_la_LDFLAGS = -module -avoid-version -shared -rpath $(abs_builddir)

@@ -3,8 +3,9 @@
 
 /*
  * Uses 32 buffers twice in each of 10 rounds, replaces them all between the rounds, and prints what
- * it saw. With "libc" it unmaps them where UCX's hooks see it. It knows nothing of pindown-run.
+ * it saw. An argument names another way than a system call. It knows nothing of pindown-run.
  */
+#include <dlfcn.h>
 #include <stdio.h>
 
 #include "../support/process.h"
@@ -19,9 +20,37 @@ static void remap_by_libc(char *buffer)
 	map_again(buffer, LENGTH);
 }
 
+/* As malloc() calls it, with no lookup that a preloaded library could answer. */
+static void discard_within_libc(char *buffer)
+{
+	int (*advise)(void *, size_t, int) = dlsym(dlopen("libc.so.6", RTLD_LAZY), "madvise");
+
+	expect_sys(advise(buffer, LENGTH, MADV_DONTNEED));
+}
+
+static void guard(char *buffer)
+{
+	enum { GUARD_INSTALL = 102, GUARD_REMOVE = 103 };
+
+	if (madvise(buffer, LENGTH, GUARD_INSTALL))
+		skip_test("the kernel has no guard pages");
+	expect_sys(madvise(buffer, LENGTH, GUARD_REMOVE));
+}
+
+typedef void remap_function(char *buffer);
+
+static remap_function *remap_named(const char *name)
+{
+	if (!strcmp(name, "libc"))
+		return remap_by_libc;
+	if (!strcmp(name, "within-libc"))
+		return discard_within_libc;
+	return strcmp(name, "guard") ? remap_unseen : guard;
+}
+
 int main(int argc, char **argv)
 {
-	void (*remap)(char *) = argc > 1 && !strcmp(argv[1], "libc") ? remap_by_libc : remap_unseen;
+	remap_function *remap = remap_named(argc > 1 ? argv[1] : "");
 	struct pins *pins = pins_open(REAL_PINS);
 	ucs_rcache_t *rcache = client_open(pins, "remaps", UCM_EVENT_VM_UNMAPPED);
 	char *buffers[BUFFERS];

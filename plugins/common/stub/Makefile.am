@@ -17,17 +17,27 @@ versions = -Wl,--version-script=$(srcdir)
 # Before glibc 2.34, dlopen() is in libdl.so.2. An empty library of that name gives the dependency
 # without a version, and musl takes the name for its own.
 LDADD = empty-libdl.so
-CLEANFILES = empty-libdl.so
 empty-libdl.so:
 	$(AM_V_GEN)$(CC) -shared -nostdlib -Wl,-soname,libdl.so.2 -o $@ -x c /dev/null
 
+# For libc.c: its names, in the versions that this libc gives them.
+wrapped = madvise|posix_madvise|process_madvise|remap_file_pages|shmat|shmdt
+libc-names.h: Makefile
+	$(AM_V_GEN)$(OBJDUMP) -T "$$($(CC) $(CFLAGS) -print-file-name=libc.so.6)" | sed -nE \
+		's/.* (GLIBC_[0-9.]+) +($(wrapped))$$/__asm__(".symver pindown_wrap_\2, \2@\1");/p' >$@.new
+	@grep -q madvise $@.new && mv $@.new $@
+libc.map: libc-names.h
+	$(AM_V_GEN)sed -E 's/.*@(.*)".*/\1 {};/' libc-names.h | sort -u >$@
+
+BUILT_SOURCES = empty-libdl.so libc-names.h libc.map
+CLEANFILES = $(BUILT_SOURCES)
 EXTRA_DIST = fabric.map verbs.map
 stubdir = $(pkglibdir)
 stub_PROGRAMS = libpindown-stub.so libpindown-stub-profile.so libpindown-stub-report.so
 core = stub.c stub.h ../entry.h ../launcher.c
 
-libpindown_stub_so_SOURCES = $(core) routes.c
-libpindown_stub_so_LINK = $(link) $(versions)/fabric.map
+libpindown_stub_so_SOURCES = $(core) libc.c routes.c
+libpindown_stub_so_LINK = $(link) $(versions)/fabric.map -Wl,--version-script=libc.map
 EXTRA_libpindown_stub_so_DEPENDENCIES = fabric.map
 
 if HAVE_VERBS

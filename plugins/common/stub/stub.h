@@ -45,6 +45,12 @@ struct entry {
 	bool loads_plugin;
 };
 
+#define ENTRY \
+	__attribute__((section("stub_entries"), used, aligned(sizeof(void *)))) static struct entry
+
+/* For a function that the stub itself calls, through entry_NAME.wrapper. */
+#define IMPORT(name) ENTRY entry_##name = { .wrapper_name = WRAPPER_PREFIX #name }
+
 /* Where the call from pindown_stub_caller goes. NULL if the process has no such function. */
 void *stub_resolve(struct entry *entry);
 
@@ -73,8 +79,7 @@ enum { IF_LOADED, LOAD };
 #define FORWARD(name, count, when, if_absent) \
 	PINDOWN_EXPORT raw_value name(ARGUMENTS_##count(raw_value)); \
 	static __typeof__(name) resolve_##name; \
-	__attribute__((section("stub_entries"), used, aligned(sizeof(void *)))) \
-	static struct entry entry_##name = { \
+	ENTRY entry_##name = { \
 		WRAPPER_PREFIX #name, .target = resolve_##name, .loads_plugin = (when) == LOAD }; \
 	\
 	static raw_value resolve_##name(ARGUMENTS_##count(const raw_value)) \
