@@ -6,6 +6,8 @@
  * status, the signals and the process id are the program's own.
  */
 #include <errno.h>
+#include <limits.h>
+#include <pindown/watch.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +16,8 @@
 
 #include "common/job.h"
 #include "run.h"
+
+#define MESSAGE_SIZE 1024
 
 void export(const char *variable, const char *format, ...)
 {
@@ -39,8 +43,45 @@ static void switch_off(const char *variable, const char *value)
 	export(variable, "%s", value);
 }
 
+static void keep_message(void *kept, enum pindown_log_level level, const char *message)
+{
+	(void)level;
+	snprintf(kept, MESSAGE_SIZE, "%s", message);
+}
+
+/* The stacks' caches must stay on where ours would keep nothing. A named monitor is not in doubt.
+ */
+static bool node_lacks_monitor(void)
+{
+	const char *monitor = getenv(JOB_PARAMETER_PREFIX "monitor") ?: getenv("PINDOWN_MONITOR");
+	char reason[MESSAGE_SIZE] = "", node[HOST_NAME_MAX + 1] = "";
+	struct pindown_options options;
+	struct pindown_watcher *watcher;
+	bool is_lacking;
+
+	if (pindown_options_init(&options, sizeof(options)))
+		job_fail(JOB_REFUSED, "correct or unset the variable named above");
+	options.log = keep_message;
+	options.log_context = reason;
+	options.log_level = PINDOWN_LOG_WARNING;
+	options.stats = 0;
+	if ((monitor && pindown_options_set(&options, "monitor", monitor)) ||
+	    options.monitor != PINDOWN_MONITOR_AUTO || job_has_leak_checker() ||
+	    pindown_watcher_open(&options, &watcher))
+		return false;
+	is_lacking = !strcmp(pindown_watcher_monitor_name(watcher), "none");
+	pindown_watcher_close(watcher);
+	gethostname(node, sizeof(node) - 1);
+	if (is_lacking && job_local_rank() == 0)
+		job_say("%s: the job is not protected, and runs as it does without pindown: %s",
+			node, reason);
+	return is_lacking;
+}
+
 static void go_under_verbs(void)
 {
+	if (node_lacks_monitor())
+		return;
 	preload("libpindown-stub-verbs.so", PRELOAD_LAST);
 	export(JOB_UNDER_VERBS_VARIABLE, "1");
 	switch_off("FI_MR_CACHE_MAX_COUNT", "0");

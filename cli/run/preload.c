@@ -39,7 +39,7 @@ static void find_directory(const char *library, char *directory)
 
 /*
  * AddressSanitizer ends a program if another library is loaded before its own, which might hide its
- * malloc(). Ours define nothing of libc's. The user's own options come later, and win.
+ * malloc(). Ours define no allocator. The user's own options come later, and win.
  */
 static void relax_asan_link_order(void)
 {

@@ -11,6 +11,14 @@
 /* Long enough for mpirun to notice that rank 0 has failed, and to end the others. */
 #define FOLLOWER_DELAY_SECONDS 5
 
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern void __lsan_do_leak_check(void) __attribute__((weak, visibility("default")));
+
+bool job_has_leak_checker(void)
+{
+	return __lsan_do_leak_check;
+}
+
 __attribute__((format(printf, 1, 0))) static void say(const char *format, va_list arguments)
 {
 	char line[2048];

@@ -26,6 +26,8 @@
 /* With an option's name, the variable that carries its flag or its MCA parameter. */
 #define JOB_PARAMETER_PREFIX "OMPI_MCA_rcache_pindown_"
 
+#define JOB_BTLS_DECLINED "Open MPI's BTLs are not protected, and run as they do without pindown: "
+
 /* The exit statuses of env(1). */
 enum { JOB_REFUSED = 125, JOB_CANNOT_RUN = 126, JOB_NOT_FOUND = 127 };
 
@@ -39,6 +41,12 @@ bool job_is_the_program(void);
 
 /* At exit: true if the program has started an MPI that it did not open privately. */
 bool job_mpi_was_initialized(void);
+
+/*
+ * LeakSanitizer rules userfaultfd out, and its allocator passes the stacks' hooks by too. So with
+ * no monitor a route stays in such a process, and registers each buffer for each use.
+ */
+bool job_has_leak_checker(void);
 
 /* Writes "pindown: " and one line to standard error, in one piece. */
 __attribute__((format(printf, 1, 2))) void job_say(const char *format, ...);

@@ -7,6 +7,7 @@
 #include <libgen.h>
 #include <limits.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -71,6 +72,28 @@ void *loader_open(const char *path, void *symbol)
 	if (dladdr(symbol, &info))
 		dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
 	return dlopen(path, RTLD_NOW);
+}
+
+/* Every sanitizer's run-time library defines it. */
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern void __sanitizer_set_report_path(const char *path)
+	__attribute__((weak, visibility("default")));
+
+/* likwid-pin gives each thread that it sees the next core. A sanitizer must see them all. */
+int loader_start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+	__typeof__(pthread_create) *create = pthread_create;
+	sigset_t all, before;
+	Dl_info libc;
+	int err;
+
+	if (!__sanitizer_set_report_path && dladdr(pthread_attr_setstack, &libc))
+		create = dlsym(dlopen(libc.dli_fname, RTLD_LAZY | RTLD_NOLOAD), "pthread_create");
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	err = create(thread, NULL, run, argument);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return -err;
 }
 
 struct mpi_version loader_mpi_version(void)

@@ -8,6 +8,8 @@
 #ifndef PINDOWN_LOADER_H
 #define PINDOWN_LOADER_H
 
+#include <pthread.h>
+
 #include "entry.h"
 
 /* The stub's lookup, for the code that has called it or for any. */
@@ -26,6 +28,9 @@ const char *loader_directory(void);
 
 /* Loads a plug-in, which takes its undefined symbols from the library that holds this symbol. */
 void *loader_open(const char *path, void *symbol);
+
+/* Starts a thread with every signal blocked, and not through a tool's pthread_create(). */
+int loader_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 
 struct mpi_version {
 	char text[128]; /* "Open MPI v4.1.4"; empty if the process has no MPI */

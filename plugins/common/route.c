@@ -61,7 +61,7 @@ static void log_message(void *context, enum pindown_log_level level, const char 
 }
 
 /* Which monitors work is a property of the node, so one rank speaks for it. */
-static void decline_for_node(struct route *route)
+static void say_no_monitor(struct route *route)
 {
 	const char *causes = strstr(route->open_error, "; ");
 	char node[HOST_NAME_MAX + 1] = "";
@@ -70,8 +70,9 @@ static void decline_for_node(struct route *route)
 	if (job_local_rank() != 0)
 		return;
 	gethostname(node, sizeof(node) - 1);
-	job_say("%s: %s is not protected, and runs as it does without pindown: no monitor (%s); pindown-info says how to get one",
-		node, route->name,
+	job_say("%s: %s %s: no monitor (%s); pindown-info says how to get one", node, route->name,
+		route->is_uncached ? "registers each buffer for each use" :
+				     "is not protected, and runs as it does without pindown",
 		causes		   ? causes + 2 :
 		*route->open_error ? route->open_error :
 				     "monitor=none");
@@ -104,11 +105,17 @@ static void open_watcher(struct route *route)
 							    pindown_watcher_monitor_name(watcher);
 	route->is_opening = false;
 	if (!strcmp(monitor, "none")) {
-		decline_for_node(route);
-		return;
-	}
-	if (*route->open_error)
+		route->is_uncached = watcher && options->monitor == PINDOWN_MONITOR_AUTO &&
+				     job_has_leak_checker();
+		say_no_monitor(route);
+		if (!route->is_uncached) {
+			if (watcher)
+				pindown_watcher_close(watcher);
+			return;
+		}
+	} else if (*route->open_error) {
 		say(route, "%s", route->open_error);
+	}
 
 	route->has_false_alarms = !strcmp(monitor, "kernel");
 	route->watcher = watcher;

@@ -24,6 +24,7 @@ struct route {
 	struct route *next;
 	pid_t opened_in;
 	bool is_opening, has_false_alarms;
+	bool is_uncached; /* the watcher has no monitor, and refuses every watch */
 	char open_error[512];
 	atomic_bool has_declined;
 	_Atomic uint64_t stale_hits;

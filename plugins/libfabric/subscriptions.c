@@ -13,7 +13,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -22,6 +21,7 @@
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 
+#include "common/loader.h"
 #include "common/usage.h"
 
 #define BATCH 64
@@ -337,22 +337,26 @@ static void stop_notifying(void)
 	pthread_mutex_unlock(&pausing);
 }
 
-int subscriptions_start(notify_function *notify)
+static int start_notifying(void)
 {
 	int fd, err = pindown_watcher_get_fd(libfabric.watcher, &fd);
-	sigset_t all, before;
 	pthread_t thread;
 
+	if (!err)
+		err = loader_start_thread(&thread, notify_forever, NULL);
+	if (!err)
+		pthread_detach(thread);
+	return err;
+}
+
+int subscriptions_start(notify_function *notify)
+{
+	int err;
+
+	notify_caches = notify;
+	err = libfabric.is_uncached ? 0 : start_notifying();
 	if (err)
 		return err;
-	notify_caches = notify;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	err = pthread_create(&thread, NULL, notify_forever, NULL);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (err)
-		return -err;
-	pthread_detach(thread);
 	pthread_atfork(before_fork, after_fork, after_fork_in_child);
 	atexit(stop_notifying);
 	return 0;

@@ -117,8 +117,7 @@ void *WRAPPER(mca_rcache_base_module_create)(const char *name, void *user_data, 
 	if (*obstacle && !atomic_exchange(&told, true)) {
 		usage_note_explained();
 		if (job_rank() == 0)
-			job_say("Open MPI's BTLs are not protected, and run as they do without pindown: %s",
-				obstacle);
+			job_say(JOB_BTLS_DECLINED "%s", obstacle);
 	}
 	return next ? next(name, user_data, resources) : NULL;
 }

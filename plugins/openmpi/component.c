@@ -19,9 +19,10 @@ static struct pindown_options options;
 
 static mca_rcache_base_module_t *component_init(mca_rcache_base_resources_t *btl)
 {
-	if (btl && grdma_keeps(btl->cache_name))
-		return grdma_open_in_our_place(btl);
-	return module_open(btl, options);
+	if (!btl)
+		return NULL;
+	return (grdma_keeps(btl->cache_name) ? NULL : module_open(btl, options)) ?:
+		       grdma_open_in_our_place(btl);
 }
 
 /* BTLs ask for "grdma", most of them with no way to change that, and get the first of the name. */
@@ -31,17 +32,18 @@ static mca_rcache_base_component_t grdma_alias = {
 	.rcache_init = component_init,
 };
 
-static void stand_in_for_grdma(void)
+static bool stand_in_for_grdma(void)
 {
 	mca_base_component_list_item_t *item = OBJ_NEW(mca_base_component_list_item_t);
 
 	if (!item)
-		job_fail(JOB_REFUSED, "out of memory");
+		return false;
 	item->cli_component = &grdma_alias.rcache_version;
 	opal_list_prepend(&opal_rcache_base_framework.framework_components, &item->super);
 
 	/* Closing the alias drops a reference to the library of that name, which is Open MPI's. */
 	mca_base_component_repository_retain_component("rcache", "grdma");
+	return true;
 }
 
 /* Options of Open MPI's configure change the structures that we share, even within a series. */
@@ -51,23 +53,34 @@ static bool has_our_layout(void)
 	       sizeof(mca_rcache_base_registration_t);
 }
 
+/* Given an error, Open MPI goes on with its own cache, and says nothing. */
+static int step_aside(const char *reason)
+{
+	usage_note(USAGE_EXPLAINED);
+	if (job_rank() == 0)
+		job_say(JOB_BTLS_DECLINED "%s", reason);
+	return OPAL_ERR_NOT_AVAILABLE;
+}
+
 static int component_register(void)
 {
 	if (!has_our_layout())
-		job_fail(JOB_REFUSED, OTHER_LAYOUT);
+		return step_aside(OTHER_LAYOUT);
 	if (parameters_register() != OPAL_SUCCESS || counters_register() != OPAL_SUCCESS)
-		job_fail(JOB_REFUSED, "Open MPI did not accept the component's variables");
+		return step_aside("Open MPI did not accept the component's variables");
 	return OPAL_SUCCESS;
 }
 
-/* A fault ends the job here. Given an error, Open MPI would go on in silence with its own cache. */
 static int component_open(void)
 {
+	bool others_use_hooks = grdma_find();
+
 	parameters_read(&options);
+	if (!stand_in_for_grdma())
+		return step_aside("out of memory");
 	/* A cache that we do not replace, such as Cray's udreg, would go stale without hooks. */
-	if (!grdma_find())
+	if (!others_use_hooks)
 		hooks_hold_back();
-	stand_in_for_grdma();
 	usage_note(USAGE_LOADED);
 	return OPAL_SUCCESS;
 }
@@ -108,13 +121,14 @@ void mca_rcache_pindown_attach(const mca_base_component_t *selected_pml,
 		decline(OTHER_LAYOUT);
 		return;
 	}
-	usage_follow(selected_pml, report_unused);
 	while (theirs && theirs[count])
 		count++;
 	all = calloc(count + 2, sizeof(mca_base_component_t *));
-	if (!all)
-		job_fail(JOB_REFUSED, "out of memory");
-
+	if (!all) {
+		decline("out of memory");
+		return;
+	}
+	usage_follow(selected_pml, report_unused);
 	all[count] = &mca_rcache_pindown_component.rcache_version;
 	while (count--)
 		all[count] = theirs[count];

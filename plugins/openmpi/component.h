@@ -74,7 +74,8 @@ void hooks_close(void);
 
 /* grdma.c: Open MPI's own cache */
 bool grdma_find(void); /* true if a third component is there that relies on the patcher */
-bool grdma_keeps(const char *cache_name);
+bool grdma_is_there(void);
+bool grdma_keeps(const char *cache_name); /* says so */
 mca_rcache_base_module_t *grdma_open_in_our_place(mca_rcache_base_resources_t *resources);
 
 /* accelerator.c: device memory, as Open MPI's own calls describe it */
@@ -82,7 +83,7 @@ int accelerator_identify(void *unused, const void *addr, struct pindown_allocati
 void accelerator_note_marked(void); /* a BTL has marked a buffer as device memory */
 bool accelerator_is_in_use(void); /* it has identified device memory that may be cached */
 
-/* module.c: a cache from open to close */
+/* module.c: a cache from open to close. NULL leaves the BTL to grdma. */
 mca_rcache_base_module_t *module_open(const mca_rcache_base_resources_t *btl,
 				      struct pindown_options options);
 
@@ -95,7 +96,7 @@ bool modules_walk(bool (*callback)(struct module *module, void *argument), void 
 void registration_connect(struct module *module, struct pindown_backend *backend);
 
 /* usage.c: telling the user when the cache went unused. Each stage implies those before it. */
-enum usage { USAGE_NONE, USAGE_LOADED, USAGE_OPENED, USAGE_SERVED };
+enum usage { USAGE_NONE, USAGE_LOADED, USAGE_OPENED, USAGE_SERVED, USAGE_EXPLAINED };
 void usage_follow(const mca_base_component_t *selected_pml,
 		  void (*report_unused)(const char *reason));
 void usage_note(enum usage stage);

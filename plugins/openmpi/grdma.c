@@ -16,7 +16,18 @@ static mca_rcache_base_component_t *grdma; /* NULL if the user left it out */
  */
 bool grdma_keeps(const char *cache_name)
 {
-	return cache_name && (!strcmp(cache_name, "vader") || !strcmp(cache_name, "smsc_knem"));
+	if (!cache_name ||
+	    (strcmp(cache_name, "vader") != 0 && strcmp(cache_name, "smsc_knem") != 0))
+		return false;
+	if (job_rank() == 0)
+		job_say("KNEM's cache (%s) is left to Open MPI, since KNEM does not pin its pages",
+			cache_name);
+	return true;
+}
+
+bool grdma_is_there(void)
+{
+	return grdma;
 }
 
 bool grdma_find(void)
@@ -41,9 +52,6 @@ bool grdma_find(void)
 
 mca_rcache_base_module_t *grdma_open_in_our_place(mca_rcache_base_resources_t *resources)
 {
-	if (job_rank() == 0)
-		job_say("KNEM's cache (%s) is left to Open MPI, since KNEM does not pin its pages",
-			resources->cache_name);
 	return grdma && hooks_hand_back(resources->cache_name) ? grdma->rcache_init(resources) :
 								 NULL;
 }

@@ -34,9 +34,24 @@ static bool is_uncached(const struct module *module)
 	return !strcmp(pindown_monitor_name(module->cache), "none");
 }
 
-static void open_cache(struct module *module, struct pindown_options *options)
+/* Which monitors work is a property of the node, so one rank speaks for it. */
+static void say_for_node(const char *outcome, const char *reason)
 {
+	static bool told;
+
+	usage_note(USAGE_EXPLAINED);
+	if (job_local_rank() == 0 && !told)
+		job_say("%s: %s%s", opal_process_info.nodename, outcome, reason);
+	told = true;
+}
+
+/* False if grdma would serve better. */
+static bool open_cache(struct module *module, struct pindown_options *options)
+{
+	bool is_auto = options->monitor == PINDOWN_MONITOR_AUTO;
+	bool may_step_aside = is_auto && grdma_is_there();
 	struct pindown_backend backend;
+	const char *reason;
 	int err;
 
 	registration_connect(module, &backend);
@@ -46,21 +61,26 @@ static void open_cache(struct module *module, struct pindown_options *options)
 	module->opening = true;
 	err = pindown_open(&backend, options, &module->cache);
 	module->opening = false;
+	reason = *module->open_warning ? module->open_warning : err ? strerror(-err) : "no monitor";
 
-	/* Without a cache, a BTL crashes or silently hands its traffic to a slower one. */
-	if (err)
+	/* The user has ruled grdma out. With no cache a BTL crashes, or leaves its work to another.
+	 */
+	if (err && !may_step_aside)
 		job_fail(JOB_REFUSED, "%s: cannot open a cache for %s: %s",
-			 opal_process_info.nodename, module->btl.cache_name,
-			 *module->open_warning ? module->open_warning : strerror(-err));
-	if (!*module->open_warning)
-		return;
-
-	/* Which monitors work is a property of the node, so one rank speaks for it. */
-	if (options->monitor != PINDOWN_MONITOR_AUTO || !is_uncached(module))
-		say(module, module->open_warning);
-	else if (job_local_rank() == 0)
-		job_say("%s: %s; or set the MCA parameter rcache_pindown_monitor=announced to go back to Open MPI's own hooks",
-			opal_process_info.nodename, module->open_warning);
+			 opal_process_info.nodename, module->btl.cache_name, reason);
+	if (!err && !(is_auto && is_uncached(module))) {
+		if (*module->open_warning)
+			say(module, module->open_warning);
+		return true;
+	}
+	if (!err && (!may_step_aside || job_has_leak_checker())) {
+		say_for_node("Open MPI's BTLs register each buffer for each use: ", reason);
+		return true;
+	}
+	say_for_node(JOB_BTLS_DECLINED, reason);
+	if (!err)
+		pindown_close(module->cache);
+	return false;
 }
 
 /* A BTL that was told to expect one thread must not be called from ours. */
@@ -143,7 +163,7 @@ mca_rcache_base_module_t *module_open(const mca_rcache_base_resources_t *btl,
 {
 	struct module *module;
 
-	if (!btl || btl->sizeof_reg < sizeof(mca_rcache_base_registration_t))
+	if (btl->sizeof_reg < sizeof(mca_rcache_base_registration_t))
 		return NULL;
 	module = calloc(1, sizeof(*module));
 	if (!module)
@@ -166,7 +186,10 @@ mca_rcache_base_module_t *module_open(const mca_rcache_base_resources_t *btl,
 	choose_label(module);
 	restrict_drain(&options);
 	hooks_prepare_cache(&options);
-	open_cache(module, &options);
+	if (!open_cache(module, &options)) {
+		module_free(module);
+		return NULL;
+	}
 	modules_add(module);
 	module->source = (struct source){ .label = module->label,
 					  .read = source_read_cache,

@@ -51,7 +51,7 @@ void usage_report(void)
 	const char *pml = selected_pml ? selected_pml->mca_component_name : "";
 
 	/* With no PML this was a tool such as ompi_info, or MPI_Init failed and said why. */
-	if (reached == USAGE_SERVED || !*pml || reported || loaded_in != getpid())
+	if (reached >= USAGE_SERVED || !*pml || reported || loaded_in != getpid())
 		return;
 	reported = true;
 	report(likely_reason(pml));

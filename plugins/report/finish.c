@@ -34,7 +34,7 @@ static bool make_record_in_time(struct job *record)
 	struct timespec deadline = { .tv_sec = time(NULL) + LOCK_WAIT_SECONDS };
 	pthread_t thread;
 
-	return !pthread_create(&thread, NULL, make_record, record) &&
+	return !loader_start_thread(&thread, make_record, record) &&
 	       !pthread_timedjoin_np(thread, NULL, &deadline);
 }
 

@@ -117,10 +117,12 @@ static void deregister_region(void *pd, struct pindown_region *region)
 	domain_deregister(region->handle);
 }
 
-static void log_message(void *context, enum pindown_log_level level, const char *message)
+/* What an open has to say is the same on all the node's ranks. */
+static void log_message(void *domain, enum pindown_log_level level, const char *message)
 {
-	(void)context, (void)level;
-	job_say("rank %ld, verbs: %s", job_rank(), message);
+	if (((struct domain *)domain)->cache || level != PINDOWN_LOG_WARNING ||
+	    job_local_rank() == 0)
+		job_say("rank %ld, verbs: %s", job_rank(), message);
 }
 
 static void add_to_report(struct domain *domain, const struct pindown_options *options)
@@ -150,6 +152,7 @@ static struct domain *open_domain(struct ibv_pd *pd)
 		return NULL;
 	route_read_options(&options);
 	options.log = log_message;
+	options.log_context = domain;
 	/* A region serves one caller at a time, so a union would leave the others uncached. */
 	options.merge = PINDOWN_MERGE_OFF;
 	/* Nothing announces changes here. */

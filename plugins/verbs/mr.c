@@ -42,7 +42,8 @@ struct loan {
 	struct ibv_mr *key; /* &mr */
 	unsigned int access;
 	struct pindown_cache *cache;
-	const struct pindown_region *region; /* NULL after ibv_rereg_mr(), which sets `own` */
+	const struct pindown_region *region; /* NULL after ibv_rereg_mr() */
+	/* The region's, or else its own. A leak checker does not look into regions. */
 	struct ibv_mr *own;
 	UT_hash_handle hh;
 };
@@ -110,7 +111,8 @@ static struct ibv_mr *lend(struct ibv_pd *pd, void *addr, size_t length, unsigne
 	*loan = (struct loan){ .mr = *(struct ibv_mr *)region->handle,
 			       .access = access,
 			       .cache = cache,
-			       .region = region };
+			       .region = region,
+			       .own = region->handle };
 	loan->mr.addr = addr;
 	loan->mr.length = length;
 	if (list(loan)) {

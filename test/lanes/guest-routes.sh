@@ -28,7 +28,7 @@ if has_micromamba "libfabric 2"; then
 	check "libfabric 2 installs" conda_environment libfabric-2 'libfabric>=2.1'
 	newest=("$CONDA_DIR/libfabric-2/lib")
 	relay "libfabric 2" env LD_LIBRARY_PATH="${newest[0]}" "$BUILD/cli/run/pindown-run" \
-		"$BUILD/test/libfabric/choice"
+		"$BUILD/test/libfabric/choice" --except choice/leak_checker
 	check "libfabric 2: a private copy answers fi_fabric2" a_private_copy_answers_fi_fabric2 "${newest[0]}"
 fi
 on_both_kernels --timeout 1200 "$SRC/test/under-verbs/in-guest.sh" "${newest[@]}"

@@ -41,11 +41,31 @@ replaces_a_setting_aloud() {
 	[[ $(grep -c '^pindown: .* replaces ' <<<"$output") == 1 ]]
 }
 
+keeps_the_caches_without_a_monitor() {
+	local output
+
+	[[ ! -e /dev/pindown ]] || { echo "the module is loaded" && exit 77; }
+	[[ -x $BUILD/test/ompi/no-userfaultfd ]] || { echo "the Open MPI tests were not built" && exit 77; }
+	output=$("$BUILD/test/ompi/no-userfaultfd" "$run" --under-verbs env 2>&1)
+	[[ $(grep -c '^pindown:' <<<"$output") == 1 ]]
+	grep '^pindown: .* runs as it does without pindown: .*uffd: ' <<<"$output"
+	! grep -E '^(FI_MR_CACHE_MAX_COUNT|UCX_RCACHE_ENABLE|LD_PRELOAD)=' <<<"$output"
+}
+
+# libfabric's own leaks would be as much a failure, but it has none on this path.
+stays_with_a_leak_checker() {
+	[[ ! -e /dev/pindown ]] || { echo "the module is loaded" && exit 77; }
+	LD_PRELOAD=$(cc -print-file-name=liblsan.so) "$run" "$BUILD/test/libfabric/choice" choice/leak_checker |
+		grep -x 'ok - .*'
+}
+
 if [[ ! -x $BUILD/test/libfabric/choice ]]; then
 	lacks libfabric "needs the packages libfabric-dev and libibverbs-dev"
 	exit
 fi
-relay libfabric "$run" "$BUILD/test/libfabric/choice"
+relay libfabric "$run" "$BUILD/test/libfabric/choice" --except choice/leak_checker
+check "with LeakSanitizer our monitor stays, and lets nothing be cached" stays_with_a_leak_checker
 check "each private copy of libfabric keeps its callers" each_copy_keeps_its_callers
 check "the preloaded libraries link to neither libfabric nor libibverbs" links_to_no_stack
+check "--under-verbs changes nothing on a node without a monitor" keeps_the_caches_without_a_monitor
 check "--under-verbs says which setting it replaces" replaces_a_setting_aloud

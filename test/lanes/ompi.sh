@@ -147,12 +147,31 @@ reads_a_parameter_file() {
 
 # What the user is told
 
+registers_for_each_use() {
+	shows reuse receiver 'corrupt == 0 && hits == 0 && uncached_no_monitor >= 40'
+	says 1 '^pindown:'
+	says 1 "BTLs register each buffer for each use.*$1"
+}
+
+# Open MPI has leaks of its own, so only the report's frames are searched for ours.
+stays_with_a_leak_checker() {
+	[[ ! -e /dev/pindown ]] || { echo "the kernel module is loaded" && exit 77; }
+	# shellcheck disable=SC2016 # the inner shell expands it
+	LSAN_OPTIONS=exitcode=0 job checked "${OFI[@]}" "$RUN" \
+		sh -c 'LD_PRELOAD=$0:$LD_PRELOAD exec "$@"' "$(cc -print-file-name=liblsan.so)" "$TRAFFIC" reuse
+	registers_for_each_use LeakSanitizer
+	says 0 '#1 .*(/plugins/|/lib/(cache|watch|monitor)|pindown[^/]*\.so)'
+}
+
 falls_to_none() {
 	[[ ! -e /dev/pindown ]] || { echo "the kernel module is loaded" && exit 77; }
 	job none "${OFI[@]}" "$TESTS/no-userfaultfd" "$RUN" "$TRAFFIC" reuse
-	shows reuse receiver 'corrupt == 0 && hits == 0 && uncached_no_monitor >= 40'
+	shows reuse receiver 'corrupt == 0 && hits == 0 && misses == 0 && patcher == 1'
 	says 1 '^pindown:'
-	says 1 'rcache_pindown_monitor=announced'
+	says 1 'BTLs are not protected.*uffd: '
+
+	job no-grdma "${OFI[@]}" --mca rcache pindown "$TESTS/no-userfaultfd" "$RUN" "$TRAFFIC" reuse
+	registers_for_each_use uffd
 
 	job way-back "${OFI[@]}" --mca rcache_pindown_monitor announced \
 		"$TESTS/no-userfaultfd" "$RUN" "$TRAFFIC" reuse
@@ -270,7 +289,8 @@ check "ofi: through a script and a privately opened library" through_a_script_an
 check "ofi: the user's parameter file counts" reads_a_parameter_file
 check "ofi: a job without pindown-run is unchanged" without_pindown_run
 
-check "without a monitor, one line names the way back, which works" falls_to_none
+check "without a monitor the BTLs keep grdma, and one line says so" falls_to_none
+check "with LeakSanitizer they register for each use, and nothing of ours leaks" stays_with_a_leak_checker
 check "fence=off without the patcher keeps the fence" keeps_the_fence_without_patcher
 check "monitor=announced without the patcher is refused" job_is_refused 'cannot be turned on' \
 	"${OFI[@]}" --mca memory ^patcher "$RUN" --monitor announced

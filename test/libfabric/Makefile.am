@@ -13,7 +13,7 @@ cache_LDADD = ../under-verbs/libcommon.la ../under-verbs/libdevice.la $(LIBFABRI
 	$(VERBS_LIBS) -ldl
 choice_SOURCES = choice.c hooks.c hooks.h
 choice_LDFLAGS = -no-install
-choice_LDADD = ../under-verbs/libcommon.la $(LIBFABRIC_LIBS)
+choice_LDADD = ../under-verbs/libcommon.la $(LIBFABRIC_LIBS) -ldl
 
 check_LTLIBRARIES = caller.la libtest-fi.la
 caller_la_LDFLAGS = $(libtest_fi_la_LDFLAGS)

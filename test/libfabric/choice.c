@@ -3,6 +3,8 @@
 
 /* When our monitor goes in, and what the job hears when it does not. No device is needed. */
 
+#include <dlfcn.h>
+#include <pthread.h>
 #include <rdma/fi_errno.h>
 #include <sys/syscall.h>
 
@@ -67,6 +69,45 @@ TEST(a_setting_that_comes_too_late_is_ignored, UFFD)
 	setenv("FI_MR_CACHE_MONITOR", "memhooks", 1);
 	open_fabric("verbs");
 	expect_eq(times_said("pindown"), 0);
+}
+
+static int wrapped_threads;
+
+/* As likwid-pin has it, which gives each of these threads a core. */
+int pthread_create(pthread_t *thread, const pthread_attr_t *attr, void *(*start)(void *),
+		   void *argument)
+{
+	wrapped_threads++;
+	return ((__typeof__(pthread_create) *)dlsym(RTLD_NEXT, "pthread_create"))(thread, attr,
+										  start, argument);
+}
+
+TEST(our_threads_pass_a_pinning_tool_by, UFFD | UNINSTRUMENTED)
+{
+	size_t before = count_threads();
+
+	expect(dlsym(RTLD_DEFAULT, "pthread_create") == pthread_create);
+	provide("verbs");
+	open_fabric("verbs");
+	expect_eq(count_threads(), before + 2);
+	expect_eq(wrapped_threads, 0);
+}
+
+/* The lane preloads LeakSanitizer for this one. */
+TEST(leak_checker_keeps_our_monitor_in_place, ONCE)
+{
+	int (*find_leaks)(void) = dlsym(RTLD_DEFAULT, "__lsan_do_recoverable_leak_check");
+
+	expect(find_leaks);
+	provide("verbs");
+	setenv("PINDOWN_MONITOR", "auto", 1);
+	expect_ok(hooks_import());
+	open_fabric("verbs");
+	expect(!hooks_are_in_charge());
+	expect_ne(hooks.export_ops->subscribe(&hooks, map_buffer(page), page), 0);
+	expect_eq(times_said("\n"), 1);
+	expect_eq(times_said("libfabric registers each buffer for each use"), 1);
+	expect_eq(find_leaks(), 0);
 }
 
 static const struct {
