@@ -24,7 +24,9 @@ if HAVE_VERBS
 libpindown_route_la_SOURCES += verbs/domain.c verbs/domain.h verbs/mr.c
 endif
 libpindown_route_la_CFLAGS = $(AM_CFLAGS) -fno-plt
-libpindown_route_la_LDFLAGS = -module -avoid-version -shared -Wl,-rpath,'$$ORIGIN/..'
+# A private prefix may be moved. A distribution's package must have no run path.
+beside = -Wl,-rpath,'$$ORIGIN/..'
+libpindown_route_la_LDFLAGS = -module -avoid-version -shared $(if $(filter /usr,$(prefix)),,$(beside))
 libpindown_route_la_LIBADD = libjob.la ../lib/libpindown.la -ldl
 
 # This directory mirrors $(libdir), so that pindown-run works from the build tree.

@@ -89,7 +89,7 @@ static const char *read_figures(void *context, struct figures *figures)
 
 static void open_watcher(struct route *route)
 {
-	struct pindown_options *options = &route->options;
+	struct pindown_options *options = &route->options, quiet;
 	struct pindown_watcher *watcher = NULL;
 	const char *monitor;
 
@@ -100,9 +100,12 @@ static void open_watcher(struct route *route)
 
 	options->log = log_message;
 	options->log_context = route;
+	/* The summary is ours to print. */
+	quiet = *options;
+	quiet.stats = 0;
 	route->is_opening = true;
-	monitor = pindown_watcher_open(options, &watcher) ? "none" :
-							    pindown_watcher_monitor_name(watcher);
+	monitor = pindown_watcher_open(&quiet, &watcher) ? "none" :
+							   pindown_watcher_monitor_name(watcher);
 	route->is_opening = false;
 	if (!strcmp(monitor, "none")) {
 		route->is_uncached = watcher && options->monitor == PINDOWN_MONITOR_AUTO &&

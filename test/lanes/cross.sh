@@ -1,10 +1,12 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
 #
-# The core and the backends compile for arm64 and ppc64le without a warning.
+# The core, the backends and the stubs compile for arm64 and ppc64le without a warning.
 
 # shellcheck source=test/lanes/lane.bash
 . "$(dirname "$0")/lane.bash"
+# shellcheck source=test/preload/portable.bash
+. "$SRC/test/preload/portable.bash"
 
 only_when_full
 
@@ -22,6 +24,8 @@ cross_build() {
 	for library in .libs/libpindown backend/.libs/libpindown-{uring,verbs,cuda}; do
 		readelf -h "$tree/lib/$library.so" | grep "Machine:.*$2"
 	done
+	make -C "$tree/plugins/common/stub" -j"$(nproc)"
+	stubs_are_portable "$tree"
 }
 
 need_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-powerpc64le-linux-gnu \

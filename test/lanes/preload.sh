@@ -7,10 +7,9 @@
 . "$(dirname "$0")/../ompi/jobs.bash"
 # shellcheck source=test/ompi/provide.bash
 . "$SRC/test/ompi/provide.bash"
+# shellcheck source=test/preload/portable.bash
+. "$SRC/test/preload/portable.bash"
 
-# All that a stub may call. glibc 2.17 and musl have each under this name.
-PORTABLE='__errno_location|_exit|dl(addr|close|error|info|open|sym)|getenv|getpid|getrusage|malloc'
-PORTABLE+='|memcpy|stpcpy|strcpy|strlen|strrchr|writev'
 CANNOT_LOAD='^pindown: cannot load its libraries into this program, which runs without them: '
 VERBS=()
 [[ ! -e $BUILD/plugins/pkglib/libpindown-stub-verbs.so ]] || VERBS=(--under-verbs)
@@ -22,19 +21,6 @@ if [[ ! -x $RUN || ! -x $BUILD/test/unseen ]]; then
 	exit 0
 fi
 cd "$OUTPUT" || exit
-
-needs_only_portable_symbols() {
-	local stub
-
-	for stub in "$BUILD"/plugins/pkglib/libpindown-stub*.so; do
-		record symbols readelf -dV "$stub"
-		says 0 'Version needs'
-		says 1 NEEDED
-		says 1 'NEEDED.*libdl\.so\.2'
-		record symbols nm -Du "$stub"
-		says "$(grep -c ' U ' "$LOG")" " U ($PORTABLE)\$"
-	done
-}
 
 # build_child NAME COMPILER...
 build_child() {
@@ -93,11 +79,12 @@ build_with_old_glibc() {
 	root=$CONDA_DIR/glibc-2.28/x86_64-conda-linux-gnu/sysroot
 	build_child old cc --sysroot="$root" -B"$root/usr/lib64" -L"$root/usr/lib64" \
 		-idirafter /usr/include -idirafter /usr/include/x86_64-linux-gnu \
-		-Wl,--disable-new-dtags,-rpath,"$root/lib64",-dynamic-linker,"$root/lib64/ld-linux-x86-64.so.2"
+		-Wl,--disable-new-dtags,-rpath,"$root/lib64" \
+		-Wl,-dynamic-linker,"$root/lib64/ld-linux-x86-64.so.2"
 	old/child | grep 'libc-2\.28'
 }
 
-check "the stubs need no versioned symbol" needs_only_portable_symbols
+check "the stubs need no versioned symbol" stubs_are_portable "$BUILD"
 for mode in -- "${VERBS[@]}"; do
 	relay "pindown-run $mode" "$RUN" "$mode" "$BUILD/test/unseen"
 done

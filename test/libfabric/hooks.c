@@ -34,7 +34,7 @@ struct fid_mem_monitor hooks = { .fid.fclass = FI_CLASS_MEM_MONITOR, .export_ops
 
 int hooks_import(void)
 {
-	struct fid *mr_cache;
+	static struct fid *mr_cache;
 	int err = fi_open(FI_VERSION(1, 13), "mr_cache", NULL, 0, 0, &mr_cache, NULL);
 
 	return err ? err : fi_import_fid(mr_cache, &hooks.fid, 0);

@@ -12,6 +12,8 @@
 #include <string.h>
 
 #define MAX_ADDRESSES 64
+
+/* The profiler has opened it privately. */
 #define REAL(name) \
 	((__typeof__(name) *)dlsym(dlopen("libpindown.so.1", RTLD_LAZY | RTLD_NOLOAD), #name))
 
@@ -79,7 +81,7 @@ void pindown_release(struct pindown_cache *cache, const struct pindown_region *r
 
 int PMPI_Wait(MPI_Request *request, MPI_Status *status)
 {
-	int err = REAL(PMPI_Wait)(request, status);
+	int err = ((__typeof__(PMPI_Wait) *)dlsym(RTLD_NEXT, "PMPI_Wait"))(request, status);
 	void (*then)(void) = spy_after_next_wait;
 
 	if (then) {

@@ -124,8 +124,10 @@ static void bind_wrappers(void *library, bool those_that_load)
 	for (struct entry *entry = __start_stub_entries; entry < __stop_stub_entries; entry++) {
 		void *wrapper = dlsym(library, entry->wrapper_name);
 
-		if (wrapper && entry->loads_plugin == those_that_load)
-			entry->target = entry->wrapper = wrapper;
+		if (!wrapper || entry->loads_plugin != those_that_load)
+			continue;
+		entry->wrapper = wrapper;
+		__atomic_store_n(&entry->target, wrapper, __ATOMIC_RELEASE);
 	}
 }
 

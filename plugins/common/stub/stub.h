@@ -8,12 +8,11 @@
  *
  * A stub is linked to no libc, and so needs no versioned symbol. It may call only what glibc and
  * musl have long had under one name, and nothing of libgcc's, such as an atomic exchange on arm64.
- * test/lanes/preload.sh has the list.
+ * test/preload/portable.bash has the list.
  */
 #ifndef PINDOWN_STUB_H
 #define PINDOWN_STUB_H
 
-#include <stdatomic.h>
 #include <stddef.h>
 
 #include "common/entry.h"
@@ -40,7 +39,9 @@ void stub_say(const char *text, const char *detail);
 struct entry {
 	const char *wrapper_name;
 	void *_Atomic wrapper; /* the plug-in's */
-	void *_Atomic target; /* the same, or else a function that calls stub_resolve() */
+	/* The same, or else a function that calls stub_resolve(). clang cannot initialize an
+	 * _Atomic. */
+	void *target;
 	struct binding *_Atomic bindings; /* where its callers go while there is no wrapper */
 	bool loads_plugin;
 };
@@ -91,8 +92,7 @@ enum { IF_LOADED, LOAD };
 	\
 	raw_value name(ARGUMENTS_##count(const raw_value)) \
 	{ \
-		__typeof__(name) *target = \
-			atomic_load_explicit(&entry_##name.target, memory_order_relaxed); \
+		__typeof__(name) *target = __atomic_load_n(&entry_##name.target, __ATOMIC_RELAXED); \
 		\
 		pindown_stub_caller = __builtin_return_address(0); \
 		return target(ARGUMENTS_##count()); \
