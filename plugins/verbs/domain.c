@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <utlist.h>
 
+#include "../../lib/backend/verbs_fork.h"
 #include "common/job.h"
 #include "common/loader.h"
 #include "common/route.h"
@@ -28,6 +29,7 @@ struct domain {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct domain *domains;
+static struct verbs_fork_calls fork_calls;
 
 void *domain_real(void *_Atomic *found, const char *name)
 {
@@ -106,9 +108,10 @@ static int register_region(void *pd, struct pindown_region *region)
 {
 	region->handle = register_once(pd, region->addr, region->length, (uintptr_t)region->addr,
 				       region->access);
-	if (region->handle)
-		return 0;
-	return means_no_room(errno) ? -ENOMEM : -(errno ?: EIO);
+	if (!region->handle)
+		return means_no_room(errno) ? -ENOMEM : -(errno ?: EIO);
+	verbs_let_children_inherit(&fork_calls, region->addr, region->length);
+	return 0;
 }
 
 static void deregister_region(void *pd, struct pindown_region *region)
@@ -168,12 +171,21 @@ static struct domain *open_domain(struct ibv_pd *pd)
 	return domain;
 }
 
+static void find_calls(void)
+{
+	find_dereg();
+	fork_calls = (struct verbs_fork_calls){ loader_next("ibv_is_fork_initialized"),
+						loader_next("ibv_dontfork_range"),
+						loader_next("ibv_dofork_range") };
+}
+
 struct pindown_cache *domain_cache(struct ibv_pd *pd)
 {
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct domain *domain;
 
 	/* Not on the drain thread: dlsym() would wait for a dlclose() that is joining it. */
-	find_dereg();
+	pthread_once(&once, find_calls);
 	pthread_mutex_lock(&lock);
 	LL_SEARCH_SCALAR(domains, domain, pd, pd);
 	if (!domain)
