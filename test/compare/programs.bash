@@ -36,7 +36,7 @@ need_programs() {
 # compare_column LIBRARY-DIRECTORY TRAITS [ARGUMENT...]
 # Debian's own Python is the one that has Debian's numpy.
 compare_column() {
-	${GUEST_KERNEL:+as_nobody} /usr/bin/python3 -B "$SRC/test/compare/run.py" \
+	${GUEST_KERNEL:+as_nobody} /usr/bin/python3 -Bu "$SRC/test/compare/run.py" \
 		--built "$COMPARE" --library "$1" --traits "$2" \
 		--run "${COMPARE_RUN:-$BUILD/cli/run/pindown-run}" --only "${COMPARE_ONLY:-}" "${@:3}"
 }

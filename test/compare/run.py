@@ -100,7 +100,6 @@ def main() -> None:
             jobs[row.program, row.flags, row.job].append(row)
     for rows in jobs.values():
         compare(arguments, traits, rows)
-        sys.stdout.flush()
 
 
 if __name__ == "__main__":

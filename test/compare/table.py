@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 ALL = "host, mpi"
+# The other MPIs are told that their ranks share no node, so their windows are private memory.
+OPEN_MPI = "mpi debian, mpi openmpi-5.0"
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ def shared(row: Row) -> Row:
 
 
 def admitted_late(name: str) -> Row:
-    return Row(name, job="habits", falls_short=ALL, because="admission turns the buffer away")
+    return Row(name, falls_short=ALL, because="admission turns the buffer away")
 
 
 def scenario(name: str, traits: list[str]) -> Row:
@@ -45,7 +47,8 @@ def scenario(name: str, traits: list[str]) -> Row:
     if "shared" in traits:
         row = shared(row)
     if name.startswith(("raw ", "truncate ", "punch ")) and "keeps" not in traits:
-        row = replace(row, stock_corrupts=ALL)
+        # The other process is forked, and a whole UCX drops its registrations at a fork.
+        row = replace(row, stock_corrupts="-mpi, -ucx" if "another process" in name else ALL)
     if name.startswith(("mremap away", "mremap another")):
         # The hook of Debian's UCX drops the new address, so these calls fail with or without us.
         row = replace(row, runs_in="-ucx, -debian")
@@ -65,12 +68,11 @@ KINDS = [
     shared(Row("a file with a name")),
     shared(Row("a file with no name or descriptor")),
     shared(Row("a SysV segment")),
-    shared(Row("MPI_Win_allocate", runs_in="mpi")),
-    shared(Row("MPI_Win_allocate_shared", runs_in="mpi")),
+    shared(Row("MPI_Win_allocate", runs_in=OPEN_MPI)),
+    shared(Row("MPI_Win_allocate_shared", runs_in=OPEN_MPI)),
     shared(Row("slices of a shared pool that is held", runs_in="host")),
     Row(
         "the top of the heap after malloc_trim",
-        job="habits",
         falls_short="uffd",
         because="uffd does not watch the heap's last page",
     ),
@@ -111,7 +113,8 @@ def rows(scenarios: str) -> Iterator[Row]:
     for line in scenarios.splitlines():
         name, traits = line.split("\t")
         yield scenario(name, traits.split())
-    yield from KINDS + HABITS + PROGRAMS
+    # The temporaries come last, since admission remembers them.
+    yield from KINDS + PROGRAMS + HABITS
 
 
 def holds(condition: str, traits: set[str]) -> bool:

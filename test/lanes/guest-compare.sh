@@ -12,10 +12,12 @@
 
 JOB_TIMEOUT=3000
 
+# build_column MPI ROUTE
 # The counter comes before libc in any program, also in one that loads its MPI late.
 build_column() {
 	local source=$SRC/test/compare counter=$COMPARE/libregistrations.so
 
+	[[ $2 != btl ]] || provide "$(openib_name)" build_openib
 	mkdir -p "$COMPARE/$1"
 	"${CC:-cc}" -O2 -shared -fPIC -o "$counter" "$SRC/test/stacks/registrations.c"
 	compile_for "$1" -shared -fPIC -o "$COMPARE/$1/libcolumn.so" -I"$source" -I"$SRC/cli" \
@@ -33,6 +35,9 @@ in_guest() {
 		return
 	fi
 	choose_stack "$1"
+	# Also without pindown, every MPI leaks, and these two can crash or hang in MPI_Finalize.
+	export LSAN_OPTIONS=exitcode=0:symbolize=0:max_leaks=1
+	[[ $1 != intel-mpi/verbs && $1 != mpich-5.0/ucx ]] || export COMPARE_NO_FINALIZE=1
 	compare_column "$COMPARE/${1%/*}" "mpi ${1/\// } $2" --timeout 300 -- \
 		"${LAUNCHER[@]}" -n 2 env LD_PRELOAD="$COMPARE/libregistrations.so"
 }
@@ -48,13 +53,13 @@ if [[ ${1:-} == --in-guest ]]; then
 fi
 
 only_when_full
-need_packages ibverbs-providers openmpi-bin
+need_packages flex ibverbs-providers librdmacm-dev openmpi-bin xz-utils
 need_programs
-(($#)) || set -- host/{ucx,libfabric,btl,verbs} "${STACKS[@]}"
+(($#)) || set -- host/{ucx,libfabric,btl,verbs} debian/btl "${STACKS[@]}"
 for column; do
 	if [[ $column != host/* ]]; then
 		[[ $column == debian/* ]] || has_micromamba "$column" || continue
-		built=$(check "$column: the column builds" build_column "${column%/*}")
+		built=$(check "$column: the column builds" build_column "${column%/*}" "${column#*/}")
 		echo "$built"
 		[[ $built == 'ok - '* ]] || continue
 		boot "$column" uffd --no-module

@@ -5,10 +5,10 @@
 
 # shellcheck source=test/ompi/jobs.bash
 . "$(dirname "$0")/jobs.bash"
+# shellcheck source=test/ompi/provide.bash
+. "$SRC/test/ompi/provide.bash"
 
-OPENIB=(--mca mca_base_component_path "$1:SYSTEM_DEFAULT" --mca pml ob1 --mca btl 'openib,self'
-	--mca btl_openib_cpc_include rdmacm --mca btl_openib_receive_queues 'P,65536,64,48,16'
-	--mca btl_openib_warn_no_device_params_found 0 --mca mpi_leave_pinned 1)
+OPENIB+=(--mca mca_base_component_path "$1:SYSTEM_DEFAULT")
 
 netpipe() {
 	job netpipe "${OPENIB[@]}" "$RUN" --stats NPopenmpi -i -n 2 -u 1048576 -o "$OUTPUT/np.out"

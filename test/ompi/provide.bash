@@ -75,6 +75,16 @@ provide() (
 	mv "$PWD" "$OMPI_DIR/$1"
 )
 
+# mpirun's arguments for the openib BTL on Soft-RoCE, but for its path.
+# shellcheck disable=SC2034
+OPENIB=(--mca pml ob1 --mca btl 'openib,self' --mca btl_openib_cpc_include rdmacm
+	--mca btl_openib_receive_queues 'P,65536,64,48,16'
+	--mca btl_openib_warn_no_device_params_found 0 --mca mpi_leave_pinned 1)
+
+openib_name() {
+	echo "openib-$(pkg-config --modversion ompi-c)"
+}
+
 # Debian's openib BTL lacks the rdmacm connection manager, the only one that works on Soft-RoCE.
 # This is the same source with that part switched on.
 build_openib() {

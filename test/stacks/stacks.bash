@@ -67,12 +67,16 @@ choose_stack() {
 		LAUNCHER=(mpiexec.hydra -launcher fork)
 		export MPIR_CVAR_NOLOCAL=1 MPIR_CVAR_CH4_NETMOD=${library/libfabric/ofi}
 		;;
+	debian/btl)
+		LAUNCHER=(mpirun --oversubscribe --bind-to none "${OPENIB[@]}"
+			--mca mca_base_component_path "$OMPI_DIR/$(openib_name)/components:SYSTEM_DEFAULT")
+		;;
 	*/ucx)
-		LAUNCHER+=(--mca pml ucx --mca osc ucx --mca pml_ucx_tls any --mca pml_ucx_devices any)
+		LAUNCHER+=(--mca pml ucx --mca osc 'ucx,sm' --mca pml_ucx_tls any --mca pml_ucx_devices any)
 		;;
 	*/libfabric)
 		LAUNCHER+=(--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include 'verbs;ofi_rxm')
-		[[ $mpi != debian ]] || LAUNCHER+=(--mca osc pt2pt)
+		[[ $mpi != debian ]] || LAUNCHER+=(--mca osc 'pt2pt,sm')
 		;;
 	esac
 }
@@ -81,7 +85,7 @@ choose_stack() {
 admit_nobody() {
 	local path
 
-	for path in "$BUILD" "$(realpath -m "$CONDA_DIR")"; do
+	for path in "$BUILD" "$(realpath -m "$CONDA_DIR")" "$(realpath -m "$OMPI_DIR")"; do
 		while [[ $path != / ]]; do
 			[[ ! -d $path ]] || chmod o+rx "$path"
 			path=$(dirname "$path")

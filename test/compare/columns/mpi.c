@@ -85,6 +85,8 @@ size_t column_open(void)
 
 void compare_close(void)
 {
+	if (getenv("COMPARE_NO_FINALIZE"))
+		MPI_Abort(MPI_COMM_WORLD, 0);
 	MPI_Send(NULL, 0, MPI_BYTE, 1, CLOSE, MPI_COMM_WORLD);
 	finalize();
 }

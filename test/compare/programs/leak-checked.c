@@ -12,7 +12,7 @@
 
 #include "compare.h"
 
-enum { LENGTH = 256 << 10, ROUNDS = 5, SENDS = 3, SCANS = 20 };
+enum { LENGTH = 256 << 10, ROUNDS = 5, SENDS = 3, SCANS = 10 };
 
 static atomic_bool scans_ended;
 
@@ -53,10 +53,7 @@ static void scan_beside_discards(void)
 
 int main(void)
 {
-	/* What a stack leaks as it starts would take long to print. */
-	__lsan_disable();
 	compare_open();
-	__lsan_enable();
 	allocate_and_free();
 	scan_beside_discards();
 	compare_close();

@@ -9,6 +9,7 @@
 #include <dlfcn.h>
 #include <setjmp.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "rows.h"
 
@@ -53,21 +54,27 @@ void *load_plug_in(char **data, char **bss)
 	return library;
 }
 
-static const struct scenario *find(const char *name)
+/*
+ * Rows measure their buffers in pages, and the stack must not copy the shortest send. That is one
+ * page, but all eight in most scenarios, which then need not move so much under emulation.
+ */
+static void run(const struct scenario *row, bool is_scenario, size_t uncopied)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
-		for (const struct scenario *row = tables[i]; row->name; row++)
-			if (!strcmp(row->name, name))
-				return row;
-	fail_test("there is no row '%s'", name);
-}
+	bool sends_all = is_scenario && !(row->flags & (SCENARIO_SYSV | SCENARIO_OVERFLOWS));
 
-static void run(const struct scenario *row)
-{
+	page = MAX(sends_all ? uncopied / 8 : uncopied, (size_t)getpagesize());
 	running = row->name;
 	if (!setjmp(row_end))
 		row->function(row->variant);
 	compare_end_row(running);
+}
+
+static void run_by_name(const char *name, size_t uncopied)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+		for (const struct scenario *row = tables[i]; row->name; row++)
+			if (!strcmp(row->name, name))
+				run(row, i < SCENARIO_TABLES, uncopied);
 }
 
 static void list_scenarios(void)
@@ -81,14 +88,15 @@ static void list_scenarios(void)
 
 int main(int argc, char **argv)
 {
+	size_t uncopied;
+
 	if (argc == 1) {
 		list_scenarios();
 		return 0;
 	}
-	/* The rows measure their buffers in pages, and some send only one. */
-	page = compare_open();
+	uncopied = compare_open();
 	for (int i = 1; i < argc; i++)
-		run(find(argv[i]));
+		run_by_name(argv[i], uncopied);
 	compare_close();
 	return 0;
 }
