@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from table import Row, holds
 
@@ -31,6 +31,23 @@ class Job:
 def allowed_registrations(stock: Figures) -> int:
     """A corrupt use is a registration that stock left out. Beyond those, one and 5% more."""
     return stock.registrations + stock.corrupt + 1 + stock.registrations // 20
+
+
+def registers_too_much(row: Row, traits: set[str], stock: Job, ours: Job) -> bool:
+    if holds(row.uncounted, traits) or not all(row.name in job.figures for job in (stock, ours)):
+        return False
+    return ours.figures[row.name].registrations > allowed_registrations(stock.figures[row.name])
+
+
+def combine(earlier: Job, later: Job) -> Job:
+    """The later run, with each row's most corrupt uses and fewest registrations."""
+    figures = dict(later.figures)
+    for name in earlier.figures.keys() & figures.keys():
+        both = earlier.figures[name], figures[name]
+        figures[name] = Figures(
+            max(each.corrupt for each in both), min(each.registrations for each in both)
+        )
+    return replace(later, figures=figures)
 
 
 def job_fault(stock: Job, ours: Job) -> str | None:
@@ -65,9 +82,7 @@ def row_result(row: Row, traits: set[str], stock_job: Job, our_job: Job) -> tupl
     figures = f" (stock {stock}; pindown {ours})"
     if fault := row_fault(row, traits, stock, ours):
         return False, f"{figures}: {fault}"
-    if holds(row.uncounted, traits):
-        return True, figures
-    is_short = ours.registrations > allowed_registrations(stock)
+    is_short = registers_too_much(row, traits, stock_job, our_job)
     if not holds(row.falls_short, traits):
         return not is_short, figures + (": too many registrations" if is_short else "")
     if is_short:

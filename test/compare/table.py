@@ -14,6 +14,9 @@ from dataclasses import dataclass, replace
 ALL = "host, mpi"
 # The other MPIs are told that their ranks share no node, so their windows are private memory.
 OPEN_MPI = "mpi debian, mpi openmpi-5.0"
+# There a replaced buffer is not cached until the thread pindown-notify has had a turn on a CPU. A
+# row's registrations are then the fewest of several runs, and its data must be right in each.
+UNSTEADY = "libfabric"
 
 
 @dataclass(frozen=True)
