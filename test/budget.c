@@ -344,6 +344,7 @@ TEST(a_busy_program_does_not_wake_the_drain_for_each_unmap, UFFD | UNINSTRUMENTE
 {
 	const long unmaps = 1000, wake_ups_a_second = 2 * 50;
 	time_t start = time(NULL);
+	long bound;
 
 	open_for_any_thread();
 	await(count_drain_wake_ups() >= 0);
@@ -352,8 +353,14 @@ TEST(a_busy_program_does_not_wake_the_drain_for_each_unmap, UFFD | UNINSTRUMENTE
 		replace(buffer, page);
 	}
 	await(!pins_live(pins));
-	/* The thread goes by the clock, and may also wait for the lock each time. */
-	expect_lt(count_drain_wake_ups(), unmaps / 4 + (time(NULL) - start) * wake_ups_a_second);
+	/*
+	 * While unmaps come, the thread wakes 50 times a second by design, and may wait for the
+	 * lock each time, so no fixed bound is right. One near the number of unmaps shows nothing.
+	 */
+	bound = unmaps / 4 + (time(NULL) - start) * wake_ups_a_second;
+	expect_lt(count_drain_wake_ups(), bound);
+	if (bound > unmaps * 3 / 4)
+		skip_test("the unmaps came hardly faster than the thread's clock");
 }
 
 /* Gives the misses after the first pass. */

@@ -89,7 +89,11 @@ static void tidy(void)
 		expect_ok(pindown_progress(cache));
 }
 
-/* A hold of one page may have hit a larger region, which stays even once it is retired. */
+/*
+ * The limit can take away only idle regions, so what is held may come on top of it. That is more
+ * than the page that each hold asked for: it may have hit a larger region, which stays whole until
+ * the release, even once it is retired.
+ */
 static size_t bytes_held(void)
 {
 	size_t bytes = 0;
