@@ -96,11 +96,11 @@ static long memory_regions(void)
 }
 
 /* The kernel may finish its clearing up after the process is gone. */
-static void await_count(long (*count)(void), long expected)
+static long count_after_wait(long (*count)(void), long wanted)
 {
-	for (int waited = 0; count() != expected && waited < PATIENCE_MS; waited += 100)
+	for (int waited = 0; count() != wanted && waited < PATIENCE_MS; waited += 100)
 		poll(NULL, 0, 100);
-	expect_eq(count(), expected);
+	return count();
 }
 
 static void kill_and_reap(pid_t victim)
@@ -130,7 +130,8 @@ static struct pindown_options options_for(int round)
 
 TEST(a_killed_process_gives_everything_back, ONCE | IN_GUEST)
 {
-	const long pages = pinned_pages(), regions = memory_regions();
+	/* An earlier test's pins may still be on their way out. */
+	const long pages = count_after_wait(pinned_pages, 0), regions = memory_regions();
 
 	srandom(time(NULL));
 	for (int round = 0; round < (int)rounds_of(6, 50); round++) {
@@ -156,7 +157,7 @@ TEST(a_killed_process_gives_everything_back, ONCE | IN_GUEST)
 		usleep(random() % LONGEST_LIFE_US);
 		kill_and_reap(victim);
 		close(ready[0]);
-		await_count(pinned_pages, pages);
+		expect_eq(count_after_wait(pinned_pages, pages), pages);
 	}
-	await_count(memory_regions, regions);
+	expect_eq(count_after_wait(memory_regions, regions), regions);
 }
