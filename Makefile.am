@@ -15,15 +15,12 @@ EXTRA_DIST += kernel/60-pindown.rules \
 	kernel/queue.c kernel/queue.h kernel/watch.c kernel/watch.h kernel/events.c kernel/events.h \
 	kernel/marks.c kernel/marks.h kernel/range.c kernel/range.h kernel/quota.c kernel/quota.h
 
-# The lanes that need no guest and no installed copy. tools/check adds the others.
-# These run side by side, so none may install a library: libtool relinks it in the build tree.
-TESTS = test/lanes/stress.sh test/lanes/suite.sh test/lanes/wraps.sh test/lanes/backends.sh \
-	test/lanes/abi.sh test/lanes/bench.sh test/lanes/demo.sh test/lanes/docs.sh \
-	test/lanes/info.sh test/lanes/man.sh test/lanes/ompi.sh test/lanes/profile.sh \
-	test/lanes/staleness.sh test/lanes/ucx.sh test/lanes/libfabric.sh
-TESTS += test/lanes/cuda.sh test/lanes/report.sh test/lanes/compare.sh
-TESTS += test/lanes/preload.sh
-TEST_EXTENSIONS = .sh
-SH_LOG_COMPILER = $(srcdir)/test/lanes/tap
-SH_LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
-AM_SH_LOG_DRIVER_FLAGS = --comments
+# The rows of test/table to run. "make check TESTS=" only builds the test programs.
+ROWS = $(if $(filter undefined,$(origin TESTS)),host,$(TESTS))
+
+# Only tools/check counts a missing package as a failure.
+check-local:
+	$(if $(ROWS),CI= $(srcdir)/tools/check --built . $(ROWS))
+
+clean-local:
+	rm -rf logs

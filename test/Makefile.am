@@ -1,11 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 SUBDIRS = . backend cuda kernel stress ompi profile under-verbs libfabric ucx
 
-EXTRA_DIST = abi coverage install fuzz lanes docs model stacks preload
-
-# A directory goes into the tarball with whatever the tests have left in the build's copy of it.
-dist-hook:
-	cd $(distdir) && rm -rf lanes/*.log lanes/*.trs stacks/logs stacks/ring-*
+EXTRA_DIST = abi coverage docs fuzz install lanes model preload runner stacks table
 
 check_LTLIBRARIES =
 check_PROGRAMS =

@@ -6,26 +6,29 @@
 SRC=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 # What the core library needs to build from a clone.
-# shellcheck disable=SC2034
 CORE_PACKAGES=(autoconf automake gcc libc6-dev libtool make pkg-config uthash-dev)
+# With these, every part of the tree and every test program is built.
+# shellcheck disable=SC2034
+TEST_PACKAGES=("${CORE_PACKAGES[@]}" libfabric-dev libibverbs-dev libjemalloc2 libopenmpi-dev
+	libucx-dev liburing-dev openmpi-bin)
 
-package_is_installed() {
-	dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed
+# missing_packages PACKAGE...: one on each line.
+missing_packages() {
+	printf '%s\n' "$@" | grep -vxFf <(echo && dpkg-query -W -f '${db:Status-Status} ${Package}\n' 2>/dev/null |
+		sed -n 's/^installed //p') || true
 }
 
 # install_packages PACKAGE...
 # Installs those that the machine lacks. Fails, with the list, where it cannot. On a system without
 # apt it prints the list and succeeds, since their equivalents may well be there.
 install_packages() {
-	local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+	local missing apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
 
 	if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
 		echo "This needs your system's equivalents of these Debian packages: $*"
 		return 0
 	fi
-	for package; do
-		package_is_installed "$package" || missing+=("$package")
-	done
+	mapfile -t missing < <(missing_packages "$@")
 	((${#missing[@]})) || return 0
 
 	echo "Installing the missing packages: ${missing[*]}"
@@ -56,14 +59,14 @@ logged() {
 # Configures in the directory, quietly. The output goes to build.log there.
 configure_tree() (
 	mkdir -p "$1" && cd "$1" && : >build.log || return
-	shift
-	if [[ ! -x $SRC/configure || -e $SRC/.git ]]; then
-		logged "$PWD/build.log" autoreconf -i "$SRC" || return
-	fi
-	logged "$PWD/build.log" "$SRC/configure" "$@"
+	logged "$PWD/build.log" "$SRC/configure" "${@:2}"
 )
 
 # build_tree DIRECTORY [CONFIGURE-ARGUMENT...]
+# This writes to the sources too, so only one may run at a time.
 build_tree() {
+	if [[ ! -x $SRC/configure || -e $SRC/.git ]]; then
+		mkdir -p "$1" && logged "$1/build.log" autoreconf -i "$SRC" || return
+	fi
 	configure_tree "$@" && logged "$1/build.log" make -C "$1" -j"$(nproc)"
 }

@@ -3,7 +3,6 @@
 #
 # Describing an interface and comparing two descriptions, for tools/abi and its lane.
 
-# shellcheck source=tools/packages.bash
 . "$(dirname "${BASH_SOURCE[0]}")/../../tools/packages.bash"
 
 LIBRARIES=(lib/.libs/libpindown.so lib/backend/.libs/libpindown-{uring,verbs,cuda}.so)

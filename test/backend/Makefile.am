@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
-# test/lanes/backends.sh and guest-verbs.sh run these.
-EXTRA_DIST = checks.bash in-guest.sh open_at_exit.c unload.c
+# The rows backends and guest-verbs of test/table run these.
+EXTRA_DIST = open_at_exit.c unload.c
 check_PROGRAMS =
 
 AM_CPPFLAGS += -I$(top_srcdir)/test $(URING_CFLAGS) $(VERBS_CFLAGS)

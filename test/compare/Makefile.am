@@ -50,3 +50,6 @@ rows_SOURCES = programs/habits.c programs/kinds.c programs/rows.c programs/rows.
 rows_LDFLAGS = -Wl,--wrap=skip_test,--no-as-needed,ucx/.libs/libcolumn.so
 rows_LDADD = ../../cli/selfcheck/libselfcheck.la -ldl
 EXTRA_rows_DEPENDENCIES = ucx/libcolumn.la
+
+clean-local:
+	rm -rf collected go-cache leak-checked mpi

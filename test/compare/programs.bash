@@ -9,28 +9,18 @@ COMPARE=$BUILD/test/compare
 # Debian's libfabric brings a library that would catch a crash, and leave a file about it.
 export IPATH_NO_BACKTRACE=1
 
-# The programs that need more than make has.
+# The programs that need more than make has. Other rows may be running them, so only a change
+# replaces one, as Go does by itself.
 build_programs() {
-	local source=$SRC/test/compare column=$COMPARE/ucx/.libs
+	local source=$SRC/test/compare column=$COMPARE/ucx/.libs new=${scratch:?}/leak-checked
 
+	exec 9<"$COMPARE"
+	flock 9
 	"${CC:-cc}" -O2 -g -Wall -Wextra -Werror -pthread -fsanitize=leak -I"$source" \
-		-o "$COMPARE/leak-checked" "$source/programs/leak-checked.c" -L"$column" -lcolumn
+		-o "$new" "$source/programs/leak-checked.c" -L"$column" -lcolumn
+	install -C "$new" "$COMPARE"
 	CGO_CFLAGS=-I$source CGO_LDFLAGS="-L$column -lcolumn" GOCACHE=$COMPARE/go-cache \
 		go build -o "$COMPARE/collected" "$source/programs/collected.go"
-}
-
-# Ends the lane unless every program is there.
-need_programs() {
-	local built
-
-	need_packages golang-go python3-numpy
-	if [[ ! -x $COMPARE/rows ]]; then
-		lacks compare "needs the headers of UCX, libfabric, libibverbs, liburing and Open MPI"
-		exit 0
-	fi
-	built=$(check "the programs build" build_programs)
-	echo "$built"
-	[[ $built == 'ok - '* ]] || exit 0
 }
 
 # compare_column LIBRARY-DIRECTORY TRAITS [ARGUMENT...]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-# test/lanes/cuda.sh runs these.
+# The rows cuda of test/table run these.
 EXTRA_DIST = constants.c
 
 AM_CPPFLAGS = @AM_CPPFLAGS@ -I$(top_srcdir)/test -I$(top_srcdir)/lib \

@@ -3,16 +3,22 @@
 #
 # What the lanes install and rpm share: a scratch home directory, and the checks of an installation.
 
-# shellcheck source=test/ompi/jobs.bash
 . "$(dirname "${BASH_SOURCE[0]}")/../ompi/jobs.bash"
 
-PACKAGES=(cmake libibverbs-dev libopenmpi-dev liburing-dev openmpi-bin)
 PROGRAMS=$SRC/test/install
 VERSION=$(sed -n 's/^PACKAGE_VERSION = //p' "$BUILD/Makefile")
-TARBALL=$BUILD/pindown-$VERSION.tar.gz
+TARBALL=$OUTPUT/pindown-$VERSION.tar.gz
 export HOME=$OUTPUT/home MAKEFLAGS=-j$(($(nproc)))
 mkdir "$HOME"
 cd "$HOME" || exit
+
+# Another row may make the same file, so each takes a copy.
+make_tarball() (
+	exec 9<"$BUILD"
+	flock 9
+	make -C "$BUILD" dist
+	cp "$BUILD/${TARBALL##*/}" "$TARBALL"
+)
 
 # flags PREFIX PKG-CONFIG-ARGUMENT...
 # Sets libdir, and puts the compiler's arguments in the array flags.

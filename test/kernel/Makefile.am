@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-# Tests of the raw device. They load and unload the module, so test/lanes/guest-module.sh runs them.
+# Tests of the raw device. They load and unload the module, so only the row guest-module runs them.
 AM_CPPFLAGS += -I$(top_srcdir)/test -I$(top_srcdir)/kernel
 
 check_PROGRAMS = device-tests

@@ -3,15 +3,11 @@
 #
 # The interface lasts: the recorded ABI, symbol versions and sonames, and the headers' dialects.
 
-# shellcheck source=test/lanes/lane.bash
 . "$(dirname "$0")/lane.bash"
 # shellcheck source=test/abi/abi.bash
 . "$SRC/test/abi/abi.bash"
 
-need_packages abigail-tools g++
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-cd "$work" || exit
+cd "$scratch" || exit
 
 # compiles COMPILER LANGUAGE STANDARD
 # Each header alone, and twice. The module's has a flexible array, which C++ lacks.

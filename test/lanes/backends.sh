@@ -1,10 +1,9 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
 #
-# The backends, as far as they go without an RDMA device.
+# The backends' shared libraries: what they export, and how they end.
 
-# shellcheck source=test/backend/checks.bash
-. "$(dirname "$0")/../backend/checks.bash"
+. "$(dirname "$0")/lane.bash"
 
 # A library exports what its header declares, and nothing else.
 exports_its_header() {
@@ -18,8 +17,6 @@ exports_its_header() {
 		<(grep -oP '^PINDOWN_EXPORT .*?\K\w+(?=\()' "$SRC/include/pindown/$1.h" | sort)
 }
 
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
 export LD_LIBRARY_PATH=$BUILD/lib/.libs${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 
 outlasts_dlclose() {
@@ -29,28 +26,26 @@ outlasts_dlclose() {
 		echo "not built"
 		return 77
 	fi
-	"${CC:-cc}" -o "$work/unload" "$SRC/test/backend/unload.c" -ldl
-	"$work/unload" "$library"
+	"${CC:-cc}" -o "$scratch/unload" "$SRC/test/backend/unload.c" -ldl
+	"$scratch/unload" "$library"
 }
 
 # The sanitizer may not start in as random an address space as newer kernels make.
 leaks_only_once_closed() {
 	local size
 
-	if ! "${CC:-cc}" -fsanitize=leak -pthread -I"$SRC/include" -o "$work/open_at_exit" \
+	if ! "${CC:-cc}" -fsanitize=leak -pthread -I"$SRC/include" -o "$scratch/open_at_exit" \
 		"$SRC/test/backend/open_at_exit.c" "$BUILD/lib/.libs/libpindown.so"; then
 		echo "the compiler has no LeakSanitizer"
 		return 77
 	fi
-	setarch -R "$work/open_at_exit"
-	LSAN_OPTIONS=report_objects=1 setarch -R "$work/open_at_exit" close 2>"$work/report" && return 1
+	setarch -R "$scratch/open_at_exit"
+	LSAN_OPTIONS=report_objects=1 setarch -R "$scratch/open_at_exit" close 2>"$scratch/report" && return 1
 	for size in 101 102 103 104 105; do
-		grep -F "($size bytes)" "$work/report"
+		grep -F "($size bytes)" "$scratch/report"
 	done
 }
 
-relay uring unit uring
-relay verbs-mock unit verbs_mock
 check "libpindown-uring exports its header" exports_its_header uring
 check "libpindown-verbs exports its header" exports_its_header verbs
 for backend in uring verbs cuda; do

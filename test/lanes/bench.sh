@@ -3,16 +3,10 @@
 #
 # Runs the benchmark briefly, only to see that it works. No timing is checked.
 
-# shellcheck source=test/lanes/lane.bash
 . "$(dirname "$0")/lane.bash"
 
-need_packages python3 gnuplot-nox netpipe-openmpi
-
-results=$(mktemp -d)
-trap 'rm -rf "$results"' EXIT
-
 bench() {
-	"$SRC/bench/run" --build "$BUILD" --output "$results" --quick "$@"
+	"$SRC/bench/run" --build "$BUILD" --output "$scratch" --quick "$@"
 }
 
 # runs NAME FILE...
@@ -20,10 +14,10 @@ bench() {
 runs() {
 	local file
 
-	bench "$1" --skip soft-roce | tee "$results/output"
-	grep -m 1 '^Skipped ' "$results/output" && return 77
+	bench "$1" --skip soft-roce | tee "$scratch/output"
+	grep -m 1 '^Skipped ' "$scratch/output" && return 77
 	for file in "${@:2}"; do
-		test -s "$results/$file"
+		test -s "$scratch/$file"
 	done
 }
 
@@ -37,11 +31,11 @@ fails_with() {
 
 # No cache makes 5,000 registrations, on any machine, so this needs no timing.
 fails_for_a_missed_target() {
-	local run=("$SRC/bench/run" --build "$results/tree" --launches 1 --rounds 1)
+	local run=("$SRC/bench/run" --build "$scratch/tree" --launches 1 --rounds 1)
 
-	mkdir -p "$results/tree/bench"
-	ln -s "$BUILD/bench/bench-none" "$results/tree/bench/bench-none"
-	ln -s "$BUILD/bench/bench-none" "$results/tree/bench/bench-pindown"
+	mkdir -p "$scratch/tree/bench"
+	ln -s "$BUILD/bench/bench-none" "$scratch/tree/bench/bench-none"
+	ln -s "$BUILD/bench/bench-none" "$scratch/tree/bench/bench-pindown"
 	"${run[@]}" sliding
 	fails_with "targets not met: windows" "${run[@]}" sliding windows
 }

@@ -4,8 +4,7 @@
 # Line and branch coverage of lib/. $BUILD/coverage/html has the annotated source.
 # To run some of the steps: coverage.sh [build] [host] [guest] [report]
 
-# shellcheck source=test/backend/checks.bash
-. "$(dirname "$0")/../backend/checks.bash"
+. "$(dirname "$0")/lane.bash"
 
 LINE_FLOOR=96
 BRANCH_FLOOR=87
@@ -32,12 +31,12 @@ host() {
 	relay suite "$TREE/test/suite" --percent 1
 	relay stress "$TREE/test/stress/stress" --percent 1
 	relay faults "$TREE/test/stress/faults" --monitor uffd --monitor announced
-	BUILD=$TREE relay uring unit uring
-	BUILD=$TREE relay verbs-mock unit verbs_mock
+	relay uring "$TREE/test/backend/uring"
+	relay verbs-mock "$TREE/test/backend/verbs_mock"
 }
 
 guest() {
-	relay guest "$SRC/tools/guest" --kernel 6.12 --hugepages 8 --share "$TREE/lib" --timeout 900 -- \
+	relay guest boot --hugepages 8 --share "$TREE/lib" \
 		"$TREE/test/suite" --guest --monitor kernel --percent 1
 }
 
@@ -66,8 +65,6 @@ report() {
 		}' "$TREE/coverage.csv"
 }
 
-only_when_full
-need_packages gcovr libibverbs-dev libjemalloc2 liburing-dev
 (($#)) || set -- build host guest report
 for step; do
 	case $step in

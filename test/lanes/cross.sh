@@ -1,14 +1,11 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
 #
-# The core, the backends and the stubs compile for arm64 and ppc64le without a warning.
+# The core, the backends and the stubs compile without a warning for arm64 or ppc64le.
 
-# shellcheck source=test/lanes/lane.bash
 . "$(dirname "$0")/lane.bash"
 # shellcheck source=test/preload/portable.bash
 . "$SRC/test/preload/portable.bash"
-
-only_when_full
 
 # cross_build TRIPLET MACHINE
 # The backends compile against this machine's headers, and their libraries stay unresolved: Debian
@@ -28,7 +25,7 @@ cross_build() {
 	stubs_are_portable "$tree"
 }
 
-need_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-powerpc64le-linux-gnu \
-	libc6-dev-ppc64el-cross libibverbs-dev liburing-dev
-check arm64 cross_build aarch64-linux-gnu AArch64
-check ppc64le cross_build powerpc64le-linux-gnu PowerPC64
+case $1 in
+arm64) check arm64 cross_build aarch64-linux-gnu AArch64 ;;
+ppc64le) check ppc64le cross_build powerpc64le-linux-gnu PowerPC64 ;;
+esac

@@ -1,10 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
 #
-# libpindown-cuda on the stand-in driver, and on a GPU if there is one. No GPU or no CUDA toolkit is
-# a skip, also under CI.
+# libpindown-cuda's own declarations of the driver, against the CUDA toolkit's.
 
-# shellcheck source=test/lanes/lane.bash
 . "$(dirname "$0")/lane.bash"
 
 TESTS=$BUILD/test/cuda
@@ -22,12 +20,4 @@ calls_of() {
 	nm -D --defined-only "$1" | awk '$3 ~ /^cu/ { print $3 }' | sort
 }
 
-if [[ ! -x $TESTS/pinned ]]; then
-	lacks cuda "its tests need liburing and shared libraries"
-	exit 0
-fi
-relay stand-in "$TESTS/pinned" ${FULL:+--percent 100}
-relay "the GPU program on the stand-in" \
-	env LD_LIBRARY_PATH="$TESTS/.libs${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" "$TESTS/gpu"
-relay GPU env -u CI "$TESTS/gpu"
 check "our constants and calls are the toolkit's" agrees_with_the_toolkit

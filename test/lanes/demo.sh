@@ -3,14 +3,7 @@
 #
 # tools/demo and the examples, over io_uring.
 
-# shellcheck source=test/backend/checks.bash
-. "$(dirname "$0")/../backend/checks.bash"
-
-need_packages openmpi-bin
-if [[ ! -x $BUILD/examples/sendrecv ]]; then
-	lacks demo "the examples were not built"
-	exit
-fi
+. "$(dirname "$0")/demo.bash"
 
 demo=("$SRC/tools/demo" --built "$BUILD" --wire uring)
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob1 \

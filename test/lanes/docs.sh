@@ -8,7 +8,6 @@
 # must compile. A page whose code needs a setting, or can be run, has a program test/docs/PAGE.c.in
 # that includes each piece where it fits: that must build, and exit with 0.
 
-# shellcheck source=test/lanes/lane.bash
 . "$(dirname "$0")/lane.bash"
 
 PACKAGES=(liburing libibverbs ompi-c)
@@ -81,9 +80,6 @@ links_resolve() {
 	return "$broken"
 }
 
-need_packages liburing-dev libibverbs-dev libopenmpi-dev
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
 cd "$SRC" || exit
 shopt -s nullglob
 pages=(*.md docs/*.md)

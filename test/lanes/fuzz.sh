@@ -4,7 +4,6 @@
 # libFuzzer, with ASan and UBSan, on the option parser and on the parser of /proc/self/maps.
 # The short run is seeded. An input that fails is kept in $BUILD/fuzz.
 
-# shellcheck source=test/lanes/lane.bash
 . "$(dirname "$0")/lane.bash"
 
 # fuzz TARGET LIBRARY-SOURCE...
@@ -24,7 +23,6 @@ fuzz() {
 		-max_len=9000 -close_fd_mask=2 -artifact_prefix="$BUILD/fuzz/$target-"
 }
 
-need_packages clang libclang-rt-dev
 check "the option parser" fuzz options options/{cpus,log,options,table,text}.c util/sized.c \
 	os/budget.c
 check "the parser of /proc/self/maps" fuzz maps os/maps_text.c

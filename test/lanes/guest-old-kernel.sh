@@ -2,18 +2,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
 #
 # Debian 11's Linux 5.10, where fork() and mprotect() can take pinned pages away: the module must
-# cache and never be stale, and without it the library must refuse. Only with --full.
+# cache and never be stale, and without it the library must refuse.
 
-# shellcheck source=test/lanes/lane.bash
 . "$(dirname "$0")/lane.bash"
 
 INFO=$BUILD/cli/info/pindown-info
 TAKEN='mprotect can take pinned pages away'
-
-# holds FILTER FLAG...
-holds() {
-	"$INFO" --json "${@:2}" | tee /dev/stderr | jq -e "$1"
-}
 
 # Or the suite's passing here would say nothing about such kernels.
 pins_are_really_taken() {
@@ -53,7 +47,7 @@ build_first_module() {
 if [[ ${1:-} == --in-guest ]]; then
 	PATH=$PATH:/usr/sbin:/sbin
 	check "it gets the module, and --check finds nothing stale" \
-		holds '.monitor == "kernel" and .stale == 0 and .right > 0' --check
+		info_holds '.monitor == "kernel" and .stale == 0 and .right > 0' --check
 	check "this kernel does take pinned pages away" pins_are_really_taken
 	relay suite "$BUILD/test/suite" --guest --monitor kernel --percent 5
 	# The others need uffd, memory windows or Linux 5.16.
@@ -64,10 +58,5 @@ if [[ ${1:-} == --in-guest ]]; then
 	exit
 fi
 
-only_when_full
-need_packages ibverbs-providers jq libjemalloc2 liburing-dev
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
 check "a module of version 1 builds" build_first_module "$scratch"
-relay "Linux 5.10" "$SRC/tools/guest" --kernel 5.10 --hugepages 8 --timeout 1500 -- \
-	"$SRC/test/lanes/guest-old-kernel.sh" --in-guest "$scratch/pindown.ko"
+kernel=5.10 boot --hugepages 8 "$0" --in-guest "$scratch/pindown.ko"

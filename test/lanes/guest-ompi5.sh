@@ -5,10 +5,7 @@
 # UCX beside the default BTLs, whose hooks it must leave working. Builds in build/ompi5.
 
 BUILD=$(dirname "$0")/../../build/ompi5
-# shellcheck source=test/ompi/jobs.bash
 . "$(dirname "$0")/../ompi/jobs.bash"
-# shellcheck source=test/ompi/provide.bash
-. "$SRC/test/ompi/provide.bash"
 
 CONDA=$CONDA_DIR/openmpi-5.0
 HEADERS=$OMPI_DIR/headers-5.0/include
@@ -61,11 +58,10 @@ in_guest() {
 prepare() {
 	conda_environment openmpi-5.0 openmpi=5.0 ucx libfabric
 	provide headers-5.0 fetch_headers_5
-	build_tree "$BUILD" --enable-werror --without-ucx \
+	configure_tree "$BUILD" --enable-werror --without-ucx \
 		MPI_CFLAGS="-I$HEADERS -I$HEADERS/openmpi $(pkg-config --cflags pmix)" \
 		MPI_LIBS="-L$CONDA/lib -Wl,-rpath,$CONDA/lib -lmpi"
-	logged "$BUILD/build.log" make -C "$BUILD/test" libsupport.la
-	logged "$BUILD/build.log" make -C "$BUILD/test/ompi" check
+	make_in "$BUILD" . test:libsupport.la test/ompi:check
 }
 
 if [[ ${1:-} == --in-guest ]]; then
@@ -73,10 +69,6 @@ if [[ ${1:-} == --in-guest ]]; then
 	exit
 fi
 
-only_when_full
 has_micromamba guest-ompi5 || exit 0
-need_packages libevent-dev libhwloc-dev libpmix-dev liburing-dev xz-utils
-result=$(check "pindown builds against Open MPI 5" prepare)
-echo "$result"
-[[ $result == 'ok - '* && $result != *SKIP* ]] || exit 0
-relay "Open MPI 5" "$SRC/tools/guest" --timeout 1800 "$0" --in-guest
+require "pindown builds against Open MPI 5" prepare
+boot "$0" --in-guest

@@ -1,13 +1,13 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
 #
-# Whole MPI stacks over Soft-RoCE, without pindown-run and with it. Debian's Open MPI runs always,
-# and conda-forge's MPIs under --full. Arguments name stacks to run alone. The guest only runs the
-# jobs, since even reading their output is slow there. That stays in $LOGS.
+# A whole MPI stack over Soft-RoCE, without pindown-run and with it. The argument is a stack of
+# stacks.bash. The guest only runs the jobs, since even reading their output is slow there. That
+# stays in $LOGS.
 
-# shellcheck source=test/stacks/stacks.bash
 . "$(dirname "$0")/../stacks/stacks.bash"
 
+stack=${1:?name a stack}
 LOGS=$PROGRAMS/logs
 
 # Open MPI 5's one-sided component needs a BTL, and beside the MTL finds none on Soft-RoCE.
@@ -83,15 +83,12 @@ had_hits() {
 
 netpipe_passes() {
 	had_hits 2
-	says 0 'Integrity check failed'
-	# NetPIPE writes a line in two parts, and other output may come between them.
-	grep -E '[0-9]+: +7[0-9]{5} bytes ' "$LOG"
-	(($(grep -o 'Integrity check passed' "$LOG" | wc -l) == $(grep -o ' times --> ' "$LOG" | wc -l)))
+	netpipe_is_intact
 }
 
 # result JOB NAME COMMAND...
 result() {
-	OUTPUT=$LOGS/$stack check "$stack, $1: $2" about "$1" "${@:3}"
+	OUTPUT=$LOGS/$stack check "$1: $2" about "$1" "${@:3}"
 }
 
 check_jobs() {
@@ -117,34 +114,19 @@ check_jobs() {
 	(cd "$LOGS" && grep -rE '^(point-to-point|one-sided|threads) all:' "$stack") | sort | sed 's/^/# /'
 }
 
-if [[ ${1:-} == --in-guest ]]; then
+if [[ ${2:-} == --in-guest ]]; then
 	admit_nobody
-	# libfabric searches this for GPU drivers, which takes each rank seconds under emulation.
-	mount --bind /dev/null /proc/kallsyms
-	for stack in "${@:2}"; do
-		run_jobs
-	done
+	hide_kallsyms
+	run_jobs
 	echo "ok - the jobs end"
 	exit
 fi
 
-need_packages ibverbs-providers libfabric-dev libopenmpi-dev netpipe-openmpi openmpi-bin ucx-utils
-(($# == 0)) || STACKS=("$@")
-ready=()
-for stack in "${STACKS[@]}"; do
-	[[ $stack == debian/* ]] || has_micromamba "$stack" || continue
-	built=$(check "$stack: the program builds" build_ring "${stack%/*}")
-	echo "$built"
-	[[ $built == 'ok - '* ]] || continue
-	ready+=("$stack")
-	rm -rf "${LOGS:?}/$stack"
-	mkdir -p "$LOGS/$stack"
-done
-((${#ready[@]})) || exit 0
-
-ran=$(relay guest "$SRC/tools/guest" --timeout 1700 --share "$LOGS" "$0" --in-guest "${ready[@]}")
-echo "$ran"
-[[ $ran != *SKIP* ]] || exit 0
-for stack in "${ready[@]}"; do
-	check_jobs
-done
+[[ $stack == debian/* ]] || has_micromamba "$stack" || exit 0
+require "the program builds" build_ring "$stack"
+rm -rf "${LOGS:?}/$stack"
+mkdir -p "$LOGS/$stack"
+boot --share "$LOGS/$stack" "$0" "$stack" --in-guest
+guest_status=$?
+((guest_status == 77)) || check_jobs
+((guest_status == 0)) || exit $guest_status

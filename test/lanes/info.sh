@@ -3,7 +3,6 @@
 #
 # pindown-info on this machine, and on one that lacks things.
 
-# shellcheck source=test/lanes/lane.bash
 . "$(dirname "$0")/lane.bash"
 
 INFO=$BUILD/cli/info/pindown-info
@@ -179,9 +178,6 @@ builds_without_liburing() {
 	grep -q 'unavailable.*liburing' "$err"
 }
 
-need_packages jq strace valgrind
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
 out=$scratch/out err=$scratch/err
 
 check "--help and --version" help_and_version

@@ -4,10 +4,7 @@
 # Installs as docs/install.md says, into scratch directories, and uses what was installed: from the
 # tarball, and under --full also from a clone and from the Debian packages.
 
-# shellcheck source=test/install/installed.bash
 . "$(dirname "$0")/../install/installed.bash"
-
-need_packages git "${PACKAGES[@]}"
 
 needs_git() {
 	[[ -e $SRC/.git ]] || { echo "not a git checkout" && exit 77; }
@@ -107,7 +104,7 @@ builds_packages() {
 	done
 }
 
-check "make dist" make -C "$BUILD" dist
+require "make dist" make_tarball
 check "the tarball has every file of the checkout, and no test's output" has_every_file
 check "the tarball installs into a home directory" from_the_tarball "$HOME/.local"
 check_installation tarball "$HOME/.local"
@@ -137,14 +134,11 @@ if [[ -e $SRC/.git ]]; then
 else
 	skip "a clone installs" "not a git checkout"
 fi
-# The long counts have run in this tree already.
-check "make distcheck" env FULL= make -C "$BUILD" distcheck DISTCHECK_CONFIGURE_FLAGS=CFLAGS=-O0
 
 if ! command -v dpkg-query >/dev/null; then
 	skip "the Debian packages" "not a Debian system"
 	exit 0
 fi
-need_packages build-essential debhelper dh-dkms
 check "the Debian packages build" builds_packages
 LD_LIBRARY_PATH=$(echo "$HOME"/root/usr/lib/*-linux-*) check_installation packages "$HOME/root/usr"
 check "packages: the module builds" builds_the_module "$HOME/root"

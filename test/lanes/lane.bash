@@ -1,26 +1,28 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash
 #
-# Sourced by each lane. A lane is a script that prints one line for each result:
+# The helpers of test/table's commands, and of the scripts beside this file. Each of those prints
+# one line for each result:
 #
 #	ok - NAME
 #	not ok - NAME
 #	ok - NAME # SKIP WHY
 #	not ok - NAME # TODO WHY	(an expected failure)
 #
-# `make check` runs those that Makefile.am lists, and tools/check runs all.
-# To run a lane alone: BUILD=DIRECTORY test/lanes/NAME.sh
+# To run a script alone, once its row's packages are there: BUILD=DIRECTORY test/lanes/NAME.sh
 #
-# SRC and BUILD are absolute. FULL is 1 for the long counts, and otherwise empty.
+# SRC and BUILD are absolute. FULL is 1 for the long counts, and otherwise empty. $scratch is a
+# directory that goes when the script ends.
 
 set -u
 
-# shellcheck source=tools/packages.bash
 . "$(dirname "${BASH_SOURCE[0]}")/../../tools/packages.bash"
 
 BUILD=$(realpath -m "${BUILD:-$SRC/build/check}")
 FULL=${FULL:-}
 export SRC BUILD FULL
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
 
 # skip NAME WHY
 skip() {
@@ -93,36 +95,54 @@ relay() {
 	rm -f "$output"
 }
 
-# on_both_kernels GUEST-ARGUMENT...
-# Relays a command's results from each of the guest's kernels. The two guests run side by side.
-on_both_kernels() {
-	local older
+# require NAME COMMAND...
+# A check without which the script cannot go on.
+require() {
+	local result
 
-	older=$(mktemp)
-	relay "Linux 6.1" "$SRC/tools/guest" --kernel 6.1 "$@" >"$older" &
-	relay "Linux 6.12" "$SRC/tools/guest" --kernel 6.12 "$@"
-	wait $!
-	cat "$older"
-	rm -f "$older"
+	result=$(check "$@")
+	echo "$result"
+	[[ $result == 'ok - '* && $result != *' # SKIP '* ]] || exit 0
 }
 
-# need_packages PACKAGE...
-# Ends the lane if they are missing and cannot be installed. A plain `make check` installs nothing.
-need_packages() {
-	local package missing=()
+# boot GUEST-ARGUMENT...
+# Runs a command on $kernel.
+boot() {
+	"$SRC/tools/guest" --kernel "${kernel:-6.12}" --timeout $((FULL ? 5400 : 1500)) "$@"
+}
 
-	for package; do
-		package_is_installed "$package" || missing+=("$package")
+# In the guest. libfabric searches this for GPU drivers, which takes seconds under emulation.
+hide_kallsyms() {
+	mount --bind /dev/null /proc/kallsyms
+}
+
+# make_in TREE DIRECTORY[:TARGET]...
+make_in() {
+	local each
+
+	for each in "${@:2}"; do
+		[[ $each == *:* ]] || each+=:all
+		logged "$1/build.log" make -j"$(nproc)" -C "$1/${each%:*}" "${each#*:}"
 	done
-	((${#missing[@]})) || return 0
-	[[ ${MAY_INSTALL-1} ]] && install_packages "$@" && return 0
-	lacks "$(basename "$0" .sh)" "needs the packages ${missing[*]}"
-	exit 0
 }
 
-# Ends a lane that is too long for every run.
-only_when_full() {
-	[[ $FULL ]] && return 0
-	skip "$(basename "$0" .sh)" "it runs with --full"
-	exit 0
+# build_variant NAME CONFIGURE-ARGUMENT... -- DIRECTORY[:TARGET]...
+# Builds the static libraries in $BUILD/NAME, and then those targets.
+build_variant() {
+	local tree=$BUILD/$1 arguments=()
+
+	while shift && [[ $1 != -- ]]; do
+		arguments+=("$1")
+	done
+	configure_tree "$tree" --disable-shared --without-{mpi,ucx} "${arguments[@]}"
+	make_in "$tree" lib lib/backend cli/selfcheck "${@:2}"
+}
+
+# info_holds JQ-FILTER FLAG...
+# pindown-info succeeds, and its document passes the filter.
+info_holds() {
+	local -
+
+	set -o pipefail
+	"$BUILD/cli/info/pindown-info" --json "${@:2}" | tee /dev/stderr | jq -e "$1"
 }

@@ -3,7 +3,6 @@
 #
 # The routes to libfabric and under verbs, as far as they go without an RDMA device.
 
-# shellcheck source=test/lanes/lane.bash
 . "$(dirname "$0")/lane.bash"
 
 run=$BUILD/cli/run/pindown-run
@@ -59,10 +58,6 @@ stays_with_a_leak_checker() {
 		grep -x 'ok - .*'
 }
 
-if [[ ! -x $BUILD/test/libfabric/choice ]]; then
-	lacks libfabric "needs the packages libfabric-dev and libibverbs-dev"
-	exit
-fi
 relay libfabric "$run" "$BUILD/test/libfabric/choice" --except choice/leak_checker
 check "with LeakSanitizer our monitor stays, and lets nothing be cached" stays_with_a_leak_checker
 check "each private copy of libfabric keeps its callers" each_copy_keeps_its_callers

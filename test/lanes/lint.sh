@@ -3,7 +3,6 @@
 #
 # The formatter and the linters, on every file of the checkout or on those named.
 
-# shellcheck source=test/lanes/lane.bash
 . "$(dirname "$0")/lane.bash"
 
 # The flags that the nearest Makefile gives to any of its C files, one on each line.
@@ -22,6 +21,9 @@ tidy_one() {
 		directory=$(dirname "$directory")
 	done
 	mapfile -t flags < <(preprocessor_flags "$directory")
+	# A few functions have more paths than the analyzer can follow, and take most of the time. The
+	# short run gives up on each after a fifth of the usual number of steps.
+	[[ $FULL ]] || flags+=(-Xclang -analyzer-config -Xclang max-nodes=45000)
 	cd "$directory" || return
 	report=$(clang-tidy --quiet "$SRC/$1" -- -std=gnu11 -Wno-macro-redefined "${flags[@]}" 2>&1) &&
 		return
@@ -63,7 +65,6 @@ for file in "${files[@]}"; do
 	esac
 done
 
-need_packages clang-format clang-tidy shellcheck ${python[0]:+mypy}
 ((${#formatted[@]} == 0)) || check clang-format clang-format --dry-run -Werror "${formatted[@]}"
 ((${#scripts[@]} == 0)) || check shellcheck shellcheck -x -P SCRIPTDIR "${scripts[@]}"
 ((${#python[@]} == 0)) ||

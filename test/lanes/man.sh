@@ -3,7 +3,6 @@
 #
 # The manual, as installed, against the headers, the commands and the library's own tables.
 
-# shellcheck source=test/lanes/lane.bash
 . "$(dirname "$0")/lane.bash"
 
 INFO=$BUILD/cli/info/pindown-info
@@ -129,9 +128,6 @@ every_page() {
 	printf '%s\n' man?/* | each groff_is_silent
 }
 
-need_packages groff-base jq
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
 cd "$scratch" || exit
 
 check "the manual installs" make -s -C "$BUILD/man" install DESTDIR="$scratch" mandir=/

@@ -2,15 +2,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 #
 # Searches every state of the models in test/model, and breaks them in ways that must be found.
-# docs/concurrency.md explains the bounds.
+# docs/concurrency.md explains the bounds. The argument "holds" or "flaws" picks one of the halves.
 
-# shellcheck source=test/lanes/lane.bash
 . "$(dirname "$0")/lane.bash"
-
-need_packages spin gcc
-
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
 
 # search OPTIMISATION HASH-BITS MODEL DEFINITION...
 # Prints the verifier's report and leaves it in ./report, with a counterexample beside it if any.
@@ -18,7 +12,7 @@ search() {
 	local optimisation=$1 hash_bits=$2 model=$3
 
 	shift 3
-	cd "$(mktemp -d -p "$work")" || return
+	cd "$(mktemp -d -p "$scratch")" || return
 	spin "${@/#/-D}" -a "$SRC/test/model/$model.pml"
 	gcc "$optimisation" -w -DSAFETY -DNOFAIR -DMEMLIM=2048 -o pan pan.c
 	./pan -n -w"$hash_bits" | tee report
@@ -34,7 +28,7 @@ holds() {
 		spin "${@/#/-D}" -t -p -k "$file.trail" "$SRC/test/model/$file" | grep ' proc '
 		return 1
 	fi
-	awk '/states, stored/ { printf "# %.2g million states\n", $1 / 1e6 }' report >"$work/states"
+	awk '/states, stored/ { printf "# %.2g million states\n", $1 / 1e6 }' report >"$scratch/states"
 	grep -q 'errors: 0$' report && ! grep -Eq 'Search not completed|depth too small' report
 }
 
@@ -48,9 +42,9 @@ fails_with() {
 
 # verify MODEL DEFINITION...
 verify() {
-	rm -f "$work/states"
+	rm -f "$scratch/states"
 	check "model holds: $*" holds "$@"
-	cat "$work/states" 2>/dev/null
+	cat "$scratch/states" 2>/dev/null
 }
 
 # refute FLAW FAULT MODEL DEFINITION...
@@ -131,7 +125,5 @@ refute_all() {
 	refute SWEEP_TRUSTS_SLOT falsely_stale device
 }
 
-refute_all >"$work/refutations" &
-verify_all
-wait
-cat "$work/refutations"
+[[ ${1:-} == flaws ]] || verify_all
+[[ ${1:-} == holds ]] || refute_all

@@ -4,14 +4,7 @@
 # pindown-run and the rcache component on this machine: the module interface, then real traffic
 # through the ofi BTL over loopback, then everything that the user is told.
 
-# shellcheck source=test/ompi/jobs.bash
 . "$(dirname "$0")/../ompi/jobs.bash"
-
-need_packages libopenmpi-dev openmpi-bin
-if [[ ! -x $TESTS/traffic ]]; then
-	lacks ompi "the rcache component was not built"
-	exit 0
-fi
 
 export FI_NET_IFACE=lo FI_SOCKETS_IFACE=lo
 export FI_PROVIDER=net OMPI_MCA_btl_ofi_provider_include=net

@@ -3,10 +3,7 @@
 #
 # What pindown-run preloads must harm no child of the job, whatever its libc, in any mode.
 
-# shellcheck source=test/ompi/jobs.bash
 . "$(dirname "$0")/../ompi/jobs.bash"
-# shellcheck source=test/ompi/provide.bash
-. "$SRC/test/ompi/provide.bash"
 # shellcheck source=test/preload/portable.bash
 . "$SRC/test/preload/portable.bash"
 
@@ -15,11 +12,6 @@ VERBS=()
 [[ ! -e $BUILD/plugins/pkglib/libpindown-stub-verbs.so ]] || VERBS=(--under-verbs)
 MODES=(-- --stats "--report=$OUTPUT/report.json" --profile "${VERBS[@]}")
 
-need_packages musl-tools
-if [[ ! -x $RUN || ! -x $BUILD/test/unseen ]]; then
-	lacks preload "needs shared libraries and liburing"
-	exit 0
-fi
 cd "$OUTPUT" || exit
 
 # build_child NAME COMPILER...

@@ -3,7 +3,6 @@
 #
 # The job's report: its gathering, its document, and that its advice holds in real runs.
 
-# shellcheck source=test/profile/jobs.bash
 . "$(dirname "$0")/../profile/jobs.bash"
 
 ENOUGH='^pindown: advice: the defaults are enough$'
@@ -273,8 +272,7 @@ advice_holds() {
 	reports 'total("overflows") == 0 and total("hits") > 0'
 }
 
-prepare hpcc libucx-dev ${FULL:+lammps lammps-examples}
-
+prepare
 check "--stats gives one table, and each rank's lines need a log level" is_one_table
 check "--report alone prints nothing" a_document_alone_is_silent
 check "an MCA parameter or a variable asks for the table too" a_parameter_or_a_variable_asks_too

@@ -4,11 +4,8 @@
 # Builds the RPM packages from the tarball, reads what they say of themselves, and uses their files.
 # rpm knows none of a Debian system's packages, so it neither checks BuildRequires nor installs.
 
-# shellcheck source=test/install/installed.bash
 . "$(dirname "$0")/../install/installed.bash"
 
-only_when_full
-need_packages cpio file libfabric-dev rpm "${PACKAGES[@]}"
 LIBDIR=$(rpm --eval '%{_libdir}')
 
 # builds NAME RPMBUILD-ARGUMENT...
@@ -88,7 +85,7 @@ refuses_a_plain_open_mpi() {
 	grep -q '^--with openmpi needs .* --with-devel-headers' refusal
 }
 
-check "make dist" make -C "$BUILD" dist
+require "make dist" make_tarball
 check "the packages build with every part" builds all --with openmpi
 mapfile -t debian < <(sed -n 's/-dev$/-devel/; s/^Package: //p' "$SRC/debian/control")
 check "they are those of debian/control, at configure's version" are_the_packages all "${debian[@]}"

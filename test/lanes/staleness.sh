@@ -3,14 +3,7 @@
 #
 # bench/staleness, on a few scenarios or under --full on all.
 
-# shellcheck source=test/lanes/lane.bash
 . "$(dirname "$0")/lane.bash"
-
-need_packages python3
-if [[ ! -x $BUILD/bench/stale-pindown ]]; then
-	lacks staleness "its programs need liburing"
-	exit 0
-fi
 
 # shows PART PATTERN...
 shows() {

@@ -4,22 +4,13 @@
 # pindown-run against UCX's real registration cache, on real pins: the system's UCX, and under --full
 # each series that conda-forge has.
 
-# shellcheck source=test/ompi/jobs.bash
 . "$(dirname "$0")/../ompi/jobs.bash"
-# shellcheck source=test/ompi/provide.bash
-. "$SRC/test/ompi/provide.bash"
 
 SERIES=(1.12 1.13 1.14 1.15 1.16 1.17 1.18 1.19 1.20 1.22)
 PROGRAMS=$BUILD/test/ucx
 UFFD=("$RUN" --monitor uffd --admission always)
 DECLINED='UCX is not protected, and runs as it does without pindown: '
 export UCX_TLS=self UCX_NET_DEVICES=lo
-
-need_packages libucx-dev
-if [[ ! -x $PROGRAMS/remaps ]]; then
-	lacks ucx "its programs need UCX and liburing"
-	exit 0
-fi
 
 # ends_well COMMAND...
 ends_well() {

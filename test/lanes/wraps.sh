@@ -4,7 +4,6 @@
 # The linker's --wrap catches only calls from one object to another. If a function moves into the
 # file of its caller, or is renamed or inlined, the test that wraps it would go on passing unarmed.
 
-# shellcheck source=test/lanes/lane.bash
 . "$(dirname "$0")/lane.bash"
 
 # imports FILE NAME
@@ -13,10 +12,6 @@ imports() {
 }
 
 for program in "$BUILD"/test/{suite,stress/faults,stress/stress}; do
-	if [[ ! -x $program ]]; then
-		lacks "${program##*/}" "it needs liburing"
-		continue
-	fi
 	for name in $(nm --defined-only "$program" | sed -n 's/.* T __wrap_//p'); do
 		# What the program itself imports is the C library's.
 		imports "$program" "$name" >/dev/null ||

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-# test/lanes/libfabric.sh runs `choice`, and guest-routes.sh runs `cache`.
+# test/lanes/libfabric.sh runs `choice`, and guest-libfabric.sh runs `cache`.
 AM_CPPFLAGS += -I$(top_srcdir)/test $(VERBS_CFLAGS) $(LIBFABRIC_CFLAGS) \
 	-DPROVIDER_DIRECTORY='"$(abs_builddir)/.libs"'
 

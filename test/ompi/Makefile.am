@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Programs for the lanes ompi, guest-openib and guest-ompi5.
-EXTRA_DIST = jobs.bash openib-checks.sh provide.bash
+EXTRA_DIST = jobs.bash provide.bash
 
 AM_CPPFLAGS = @AM_CPPFLAGS@ -I$(top_srcdir)/test $(MPI_CFLAGS:-I%=-isystem %)
 AM_LDFLAGS = -no-install

@@ -3,14 +3,13 @@
 #
 # What the Open MPI tests share: starting a job on this machine alone, and reading its output.
 
-# shellcheck source=test/lanes/lane.bash
 . "$(dirname "${BASH_SOURCE[0]}")/../lanes/lane.bash"
+. "$(dirname "${BASH_SOURCE[0]}")/provide.bash"
 
 RUN=$BUILD/cli/run/pindown-run
 TESTS=$BUILD/test/ompi
 TRAFFIC=$TESTS/traffic
-OUTPUT=$(mktemp -d)
-trap 'rm -rf "$OUTPUT"' EXIT
+OUTPUT=$scratch
 
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_btl_tcp_if_include=lo
@@ -86,6 +85,13 @@ is_corrupt() {
 # 96 transfers can hit. A few do not, where registering itself fires the watch.
 survives_abuse() {
 	both_show abuse 'corrupt == 0 && queue_depth == 8 && hits >= 90 && rebuilds >= 3'
+}
+
+netpipe_is_intact() {
+	says 0 'Integrity check failed'
+	# NetPIPE writes a line in two parts, and other output may come between them.
+	grep -E '[0-9]+: +7[0-9]{5} bytes ' "$LOG"
+	(($(grep -o 'Integrity check passed' "$LOG" | wc -l) == $(grep -o ' times --> ' "$LOG" | wc -l)))
 }
 
 # interface ARGUMENT...

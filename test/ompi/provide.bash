@@ -17,14 +17,16 @@ has_micromamba() {
 
 # conda_environment NAME PACKAGE...
 # Installs them once in $CONDA_DIR/NAME. Do not activate it, which would set FI_PROVIDER.
-conda_environment() {
-	local prefix=$CONDA_DIR/$1
-
-	mkdir -p "$CONDA_DIR"
+conda_environment() (
+	prefix=$CONDA_DIR/$1
 	[[ ! -e $prefix/complete ]] || return 0
-	flock "$CONDA_DIR" micromamba create -qy -p "$prefix" --override-channels -c conda-forge "${@:2}" &&
+	mkdir -p "$CONDA_DIR"
+	exec 9<"$CONDA_DIR"
+	flock 9
+	[[ -e $prefix/complete ]] ||
+		micromamba create -qy -p "$prefix" --override-channels -c conda-forge "${@:2}" &&
 		touch "$prefix/complete"
-}
+)
 
 # private_apt TYPES SUITE
 # Makes package lists in the current directory, and sets APT to an apt-get that uses them.
@@ -66,6 +68,9 @@ unpack_source() {
 # Runs the function, once, in a directory that then becomes $OMPI_DIR/NAME.
 provide() (
 	set -e
+	mkdir -p "$OMPI_DIR"
+	exec 9>"$OMPI_DIR/$1.lock"
+	flock 9
 	[[ ! -d $OMPI_DIR/$1 ]] || return 0
 	rm -rf "$OMPI_DIR/$1.part"
 	mkdir -p "$OMPI_DIR/$1.part"

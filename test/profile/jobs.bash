@@ -3,10 +3,7 @@
 #
 # What the tests of the profiler and of the job's report share. They work in a scratch directory.
 
-# shellcheck source=test/ompi/jobs.bash
 . "$(dirname "${BASH_SOURCE[0]}")/../ompi/jobs.bash"
-# shellcheck source=test/ompi/provide.bash
-. "$SRC/test/ompi/provide.bash"
 
 # shellcheck disable=SC2034 # the lanes use them
 {
@@ -17,9 +14,7 @@
 	REPORTING=("$RUN" --report report.json)
 }
 
-# prepare PACKAGE...
 prepare() {
-	need_packages openmpi-bin libopenmpi-dev jq "$@"
 	if ! "$BUILD/cli/info/pindown-info" | grep -qE '^Monitor: (kernel|uffd)$'; then
 		lacks "$(basename "$0" .sh)" "needs a monitor"
 		exit

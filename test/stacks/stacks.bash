@@ -2,17 +2,11 @@
 # shellcheck shell=bash
 #
 # The MPI stacks that pindown is tested under, and how to start a job on each over Soft-RoCE.
+# A stack is MPI/LIBRARY. Every MPI but Debian's is a conda environment of that name.
 
-# shellcheck source=test/ompi/jobs.bash
 . "$(dirname "${BASH_SOURCE[0]}")/../ompi/jobs.bash"
-# shellcheck source=test/ompi/provide.bash
-. "$SRC/test/ompi/provide.bash"
 
-PROGRAMS=$BUILD/test/stacks
-
-# Each is MPI/LIBRARY. Every MPI but Debian's is a conda environment of that name.
-STACKS=(debian/ucx debian/libfabric)
-[[ -z $FULL ]] || STACKS+=({openmpi-5.0,mpich-5.0}/{ucx,libfabric} intel-mpi/verbs)
+PROGRAMS=$BUILD/stacks
 
 # compile_for MPI ARGUMENT...
 # Intel's package has no headers, and its library has the interface of MPICH's.
@@ -33,10 +27,10 @@ compile_for() {
 	"${CC:-cc}" -O2 -g -Wall -Wextra -Werror -D_GNU_SOURCE -pthread "${@:2}" "${flags[@]}"
 }
 
-# build_ring MPI
+# build_ring STACK
 build_ring() {
 	mkdir -p "$PROGRAMS"
-	compile_for "$1" -rdynamic -o "$PROGRAMS/ring-$1" "$SRC"/test/stacks/*.c
+	compile_for "${1%/*}" -rdynamic -o "$PROGRAMS/ring-${1/\//-}" "$SRC"/test/stacks/*.c
 }
 
 # choose_stack MPI/LIBRARY
@@ -46,7 +40,7 @@ choose_stack() {
 	local prefix=$CONDA_DIR/$mpi
 
 	# shellcheck disable=SC2034 # the caller uses it
-	RING=$PROGRAMS/ring-$mpi PINDOWN=("$RUN")
+	RING=$PROGRAMS/ring-$mpi-$library PINDOWN=("$RUN")
 	LAUNCHER=(mpirun --oversubscribe --bind-to none --mca btl self)
 	export UCX_NET_DEVICES=rxe0:1 UCX_TLS=rc_verbs,ud_verbs,self UCX_UD_VERBS_ETH_DGID_CHECK=n
 	export FI_PROVIDER='verbs;ofi_rxm' FI_VERBS_IFACE=d0 FI_UNIVERSE_SIZE=4

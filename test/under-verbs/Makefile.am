@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-# test/lanes/guest-routes.sh runs these. test/libfabric uses the two libraries too.
-EXTRA_DIST = in-guest.sh
+# The row guest-routes/verbs runs these. test/libfabric uses the two libraries too.
 AM_CPPFLAGS += -I$(top_srcdir)/test $(VERBS_CFLAGS)
 
 if BUILD_SHARED

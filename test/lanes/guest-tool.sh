@@ -1,25 +1,11 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
 #
-# pindown.ko on both kernels, and with --full on 5.10: its build, and the raw device under slab
-# debugging. Then the ways in which tools/guest must fail, since every guest lane leans on them.
+# The ways in which tools/guest must fail, since every row in the guest leans on them.
 
-# shellcheck source=test/lanes/lane.bash
 . "$(dirname "$0")/lane.bash"
 
 guest=$SRC/tools/guest
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-
-# builds_cleanly KDIR: in a copy, with the extra warnings and sparse. Any output is a failure.
-builds_cleanly() {
-	local copy
-
-	copy=$(mktemp -d -p "$scratch")
-	cp "$SRC"/kernel/{Makefile,Kbuild,*.[ch]} "$copy"
-	MAKEFLAGS='' make -s -j2 -C "$copy" KDIR="$1" W=1 C=1 2>&1 | tee "$copy/log"
-	[[ -f $copy/pindown.ko && ! -s $copy/log ]]
-}
 
 # guest_gives STATUS TEXT ARGUMENT...
 guest_gives() {
@@ -110,29 +96,14 @@ skips_without_kernels() {
 	APT_CONFIG=$scratch/apt.conf GUEST_DIR=$scratch/empty guest_gives 77 'no Linux 6.12' true
 }
 
-need_packages sparse
-for series in ${FULL:+5.10} 6.1 6.12; do
-	kdir=$("$guest" --kernel "$series" --print-kdir 2>"$scratch/why")
-	case $? in
-	0) ;;
-	77) lacks "$series" "$(tail -n 1 "$scratch/why")" && continue ;;
-	*) echo "not ok - $series: $(tail -n 1 "$scratch/why")" && continue ;;
-	esac
-
-	check "$series: builds with no warning from gcc or sparse" builds_cleanly "$kdir"
-	relay "$series" "$guest" --kernel "$series" --timeout $((FULL ? 2400 : 600)) --hugepages 4 \
-		--append "kfence.sample_interval=100 slub_debug=FZP" "$BUILD/test/kernel/device-tests" \
-		--guest ${FULL:+--percent 100}
-done
-
-[[ $kdir ]] || exit 0
-check "guest: relays output, status, environment and shared files" relays_the_command
-check "guest: a timeout fails the run" guest_gives 124 'timed out' --no-module --timeout 2 sleep 600
-check "guest: a warning fails the run" fails_on 'WARN_ON(1)'
-[[ -z $FULL ]] || check "guest: an oops fails the run" fails_on '*(volatile int *)8 = 0'
-check "guest: boots again after the emulator's fault, with all processors" boots_once_more
-check "guest: boots again only once" gives_up_after 2 int3 66
-check "guest: any other fault at boot fails the run" other_early_faults_are_final
-check "guest: the same fault under the command fails the run" late_breakpoint_is_final
-check "guest: skips where apt has no kernels" skips_without_kernels
-check "guest: names a bad option" guest_gives 125 "not '5.4'" --kernel 5.4 true
+kdir=$("$guest" --print-kdir) || exit
+check "relays output, status, environment and shared files" relays_the_command
+check "a timeout fails the run" guest_gives 124 'timed out' --no-module --timeout 2 sleep 600
+check "a warning fails the run" fails_on 'WARN_ON(1)'
+[[ -z $FULL ]] || check "an oops fails the run" fails_on '*(volatile int *)8 = 0'
+check "boots again after the emulator's fault, with all processors" boots_once_more
+check "boots again only once" gives_up_after 2 int3 66
+check "any other fault at boot fails the run" other_early_faults_are_final
+check "the same fault under the command fails the run" late_breakpoint_is_final
+check "skips where apt has no kernels" skips_without_kernels
+check "names a bad option" guest_gives 125 "not '5.4'" --kernel 5.4 true

@@ -1,22 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash
 #
-# What the backends' and the demo's lanes share, on the host and in the guest.
+# What the demo's tests share, on the host and in the guest.
 
-# shellcheck source=test/lanes/lane.bash
-. "$(dirname "${BASH_SOURCE[0]}")/../lanes/lane.bash"
-
-# unit PROGRAM [ARGUMENT...]
-# Runs a program of this directory.
-unit() {
-	local program=$BUILD/test/backend/$1
-
-	if [[ ! -x $program ]]; then
-		echo "$1 was not built"
-		return 77
-	fi
-	"$program" "${@:2}"
-}
+. "$(dirname "${BASH_SOURCE[0]}")/lane.bash"
 
 # demo_as_user ARGUMENT...
 # Runs tools/demo with no privilege and a lock limit of 8 MiB, from a copy that anyone can reach.

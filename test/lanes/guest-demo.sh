@@ -1,10 +1,9 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
 #
-# The guest's side of test/lanes/guest-verbs.sh.
+# In the guest: tools/demo over Soft-RoCE.
 
-# shellcheck source=test/backend/checks.bash
-. "$(dirname "$0")/checks.bash"
+. "$(dirname "$0")/demo.bash"
 
 # demo WIRE MONITOR [ARGUMENT...]
 demo() {
@@ -14,8 +13,6 @@ demo() {
 	expect_demo "$output" "$1" "$2"
 }
 
-relay verbs unit verbs --guest ${FULL:+--percent 100}
-relay uring unit uring
 check "demo over verbs, kernel monitor" demo verbs kernel remap overflow
 check "demo over verbs, uffd monitor" demo verbs uffd remap overflow
 if [[ $FULL ]]; then

@@ -1,0 +1,16 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+#
+# pindown.ko builds for the kernel that is named, with the extra warnings and sparse.
+
+. "$(dirname "$0")/lane.bash"
+
+# Any output is a failure.
+builds_cleanly() {
+	cp "$SRC"/kernel/{Makefile,Kbuild,*.[ch]} "$scratch"
+	MAKEFLAGS='' make -s -j2 -C "$scratch" KDIR="$kdir" W=1 C=1 2>&1 | tee "$scratch/log"
+	[[ -f $scratch/pindown.ko && ! -s $scratch/log ]]
+}
+
+kdir=$("$SRC/tools/guest" --kernel "${1:-6.12}" --print-kdir) || exit
+check "builds with no warning from gcc or sparse" builds_cleanly
