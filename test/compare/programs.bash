@@ -24,9 +24,9 @@ build_programs() {
 }
 
 # compare_column LIBRARY-DIRECTORY TRAITS [ARGUMENT...]
-# Debian's own Python is the one that has Debian's numpy.
+# COMPARE_AS may name a function to run it through. Only Debian's Python has Debian's numpy.
 compare_column() {
-	${GUEST_KERNEL:+as_nobody} /usr/bin/python3 -Bu "$SRC/test/compare/run.py" \
+	${COMPARE_AS:-} /usr/bin/python3 -Bu "$SRC/test/compare/run.py" \
 		--built "$COMPARE" --library "$1" --traits "$2" \
 		--run "${COMPARE_RUN:-$BUILD/cli/run/pindown-run}" --only "${COMPARE_ONLY:-}" "${@:3}"
 }

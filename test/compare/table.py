@@ -12,8 +12,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 ALL = "host, mpi"
-# The other MPIs are told that their ranks share no node, so their windows are private memory.
-OPEN_MPI = "mpi debian, mpi openmpi-5.0"
+# The other MPIs are told that their ranks share no node, so their windows are private memory. A BTL
+# registers a window as it is made, which leaves a send nothing to count.
+WINDOWS = "mpi debian -btl, mpi openmpi-5.0"
 # There a replaced buffer is not cached until the thread pindown-notify has had a turn on a CPU. A
 # row's registrations are then the fewest of several runs, and its data must be right in each.
 UNSTEADY = "libfabric"
@@ -53,8 +54,8 @@ def scenario(name: str, traits: list[str]) -> Row:
         # The other process is forked, and a whole UCX drops its registrations at a fork.
         row = replace(row, stock_corrupts="-mpi, -ucx" if "another process" in name else ALL)
     if name.startswith(("mremap away", "mremap another")):
-        # The hook of Debian's UCX drops the new address, so these calls fail with or without us.
-        row = replace(row, runs_in="-ucx, -debian")
+        # The hook of Debian's UCX drops the new address, so these calls fail and end their job.
+        row = replace(row, job="mremap", runs_in="-ucx, -debian")
     if "another thread" in name:
         # Hundreds of rounds, in which a cache may rightly miss while the munmap lasts.
         row = replace(row, runs_in="host", uncounted=ALL)
@@ -71,8 +72,8 @@ KINDS = [
     shared(Row("a file with a name")),
     shared(Row("a file with no name or descriptor")),
     shared(Row("a SysV segment")),
-    shared(Row("MPI_Win_allocate", runs_in=OPEN_MPI)),
-    shared(Row("MPI_Win_allocate_shared", runs_in=OPEN_MPI)),
+    shared(Row("MPI_Win_allocate", runs_in=WINDOWS)),
+    shared(Row("MPI_Win_allocate_shared", runs_in=WINDOWS)),
     shared(Row("slices of a shared pool that is held", runs_in="host")),
     Row(
         "the top of the heap after malloc_trim",

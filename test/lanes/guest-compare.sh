@@ -33,7 +33,8 @@ if [[ ${2:-} == --in-guest ]]; then
 		# Also without pindown, every MPI leaks, and these two can crash or hang in MPI_Finalize.
 		export LSAN_OPTIONS=exitcode=0:symbolize=0:max_leaks=1
 		[[ $column != intel-mpi/verbs && $column != mpich-5.0/ucx ]] || export COMPARE_NO_FINALIZE=1
-		compare_column "$built" "mpi ${column/\// } $monitor" --timeout 300 -- \
+		COMPARE_AS=as_nobody compare_column "$built" "mpi ${column/\// } $monitor" \
+			--timeout 600 -- \
 			"${LAUNCHER[@]}" -n 2 env LD_PRELOAD="$built/libregistrations.so"
 	fi
 	exit

@@ -87,6 +87,8 @@ static void many_arrays(int variant)
 	const size_t length = 132 * KIB;
 
 	(void)variant;
+	if (geteuid())
+		skip_test("real pins of so much would pass an ordinary user's lock limit");
 	compare_only_count();
 	for (int pass = 0; pass < 4; pass++)
 		for (size_t i = 0; i < ARRAY_SIZE(arrays); i++) {

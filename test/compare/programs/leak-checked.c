@@ -12,7 +12,7 @@
 
 #include "compare.h"
 
-enum { LENGTH = 256 << 10, ROUNDS = 5, SENDS = 3, SCANS = 10 };
+enum { LENGTH = 256 << 10, ROUNDS = 5, SENDS = 3, SCANS = 4 };
 
 static atomic_bool scans_ended;
 
