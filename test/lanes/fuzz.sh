@@ -16,7 +16,7 @@ fuzz() {
 	cd "$SRC/lib"
 	clang -std=gnu11 -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
 		-D_GNU_SOURCE -I"$BUILD" -I. -I../include "../test/fuzz/$target.c" "$@" \
-		os/{file,memory,page,text_file,thread}.c -o "$BUILD/fuzz/$target"
+		os/{file,memory,page,text_file,thread,wait}.c -o "$BUILD/fuzz/$target"
 	# The ASan of clang 14 can crash at start where addresses are very random.
 	setarch -R true 2>/dev/null && fixed=(setarch -R) || fixed=()
 	"${fixed[@]}" "$BUILD/fuzz/$target" "${length[@]}" -dict="../test/fuzz/$target.dict" \

@@ -19,7 +19,7 @@ unpack() {
 
 has_every_file() {
 	needs_git
-	[[ -z $(tar -tf "$TARBALL" | grep -E '\.(log|trs)$|/logs/' | tee /dev/stderr) ]]
+	[[ -z $(tar -tf "$TARBALL" | grep -E '\.(log|o)$|/logs/' | tee /dev/stderr) ]]
 	! git -C "$SRC" ls-files | grep -v '\.gitignore$' |
 		grep -vxFf <(tar -tf "$TARBALL" | cut -d / -f 2-)
 }
