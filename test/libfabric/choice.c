@@ -74,6 +74,7 @@ TEST(a_setting_that_comes_too_late_is_ignored, UFFD)
 static int wrapped_threads;
 
 /* As likwid-pin has it, which gives each of these threads a core. */
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 int pthread_create(pthread_t *thread, const pthread_attr_t *attr, void *(*start)(void *),
 		   void *argument)
 {

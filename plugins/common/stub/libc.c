@@ -22,9 +22,9 @@
 #define GUARD_INSTALL 102 /* MADV_GUARD_INSTALL, since Linux 6.13 */
 
 /* Defines `next`, the function that ours hides. */
-#define FIND_NEXT(name)                                  \
-	static __typeof__(WRAPPER(name)) *_Atomic found; \
-	__typeof__(WRAPPER(name)) *next = found ?: (found = dlsym(RTLD_NEXT, #name))
+#define FIND_NEXT(name)             \
+	static void *_Atomic found; \
+	__typeof__(WRAPPER(name)) *next = find_next(&found, #name)
 
 PINDOWN_EXPORT int WRAPPER(madvise)(void *addr, size_t length, int advice);
 PINDOWN_EXPORT int WRAPPER(posix_madvise)(void *addr, size_t length, int advice);
@@ -42,18 +42,26 @@ PINDOWN_EXPORT int WRAPPER(shmdt)(const void *addr);
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
 extern __typeof__(madvise) __madvise __attribute__((weak));
 
-static __typeof__(madvise) *_Atomic next_madvise;
+static void *_Atomic next_madvise;
 
 IMPORT(invalidate_all);
 IMPORT(invalidate_segment);
 
+static void *find_next(void *_Atomic *found, const char *name)
+{
+	if (!*found)
+		*found = dlsym(RTLD_NEXT, name);
+	return *found;
+}
+
 static void announce(const void *addr, size_t length)
 {
-	__typeof__(pindown_invalidate_all) *invalidate =
-		entry_invalidate_all.wrapper ?: pindown_invalidate_all;
+	__typeof__(pindown_invalidate_all) *invalidate = entry_invalidate_all.wrapper;
 
 	if (invalidate)
 		invalidate(addr, length);
+	else if (pindown_invalidate_all)
+		pindown_invalidate_all(addr, length);
 }
 
 static void announce_segment(const void *addr)
@@ -72,14 +80,17 @@ static void announce_segment(const void *addr)
 /* An allocator calls madvise() while it starts, and an older dlsym() would call the allocator. */
 __attribute__((constructor)) static void find_madvise(void)
 {
-	next_madvise = dlsym(RTLD_NEXT, "madvise");
+	find_next(&next_madvise, "madvise");
 }
 
 /* These announce whatever the result: a call that fails may have done a part of its work. */
 
 int WRAPPER(madvise)(void *addr, size_t length, int advice)
 {
-	__typeof__(madvise) *next = next_madvise ?: __madvise ?: dlsym(RTLD_NEXT, "madvise");
+	__typeof__(madvise) *next =
+		!next_madvise && __madvise ?
+			__madvise :
+			(__typeof__(madvise) *)find_next(&next_madvise, "madvise");
 	int result = next(addr, length, advice);
 
 	if (advice == GUARD_INSTALL)
