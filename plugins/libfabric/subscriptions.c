@@ -35,6 +35,7 @@ struct subscription {
 	struct pindown_watch *hook_watch;
 	/* No fewer than libfabric has: before 2.1 it evicts them without a word. */
 	uint64_t entries;
+	/* Our thread has collected it. A check may still retire it first. */
 	bool is_notifying;
 	struct subscription *prev, *next;
 	UT_hash_handle hh;
@@ -203,7 +204,7 @@ bool subscriptions_check(const void *addr, size_t length)
 		 * libfabric drops an entry that fails. If that was the last, the range need not
 		 * wait for our thread, and its next registration can be cached.
 		 */
-		if (err == -ESTALE && !subscription->is_notifying && !--subscription->entries)
+		if (err == -ESTALE && !--subscription->entries)
 			retire(subscription);
 	}
 	pthread_mutex_unlock(&lock);
@@ -264,6 +265,34 @@ static bool notify_unless_exiting(struct iovec range)
 	return may_notify;
 }
 
+/* Needs the lock. NULL if a check has retired it since, and the range may have a new one by now. */
+static struct subscription *find_collected(struct iovec range)
+{
+	struct subscription *subscription = find(range.iov_base, range.iov_len);
+
+	return subscription && subscription->is_notifying ? subscription : NULL;
+}
+
+/* False if the thread should end. */
+static bool notify_and_retire(struct iovec range)
+{
+	struct subscription *subscription;
+
+	pthread_mutex_lock(&lock);
+	subscription = find_collected(range);
+	pthread_mutex_unlock(&lock);
+	if (!subscription)
+		return true;
+	if (!notify_unless_exiting(range))
+		return false;
+	pthread_mutex_lock(&lock);
+	subscription = find_collected(range);
+	if (subscription)
+		retire(subscription);
+	pthread_mutex_unlock(&lock);
+	return true;
+}
+
 /*
  * Needs `notifying`. Without this, the entries of a freed buffer would keep it pinned. Negative if
  * the thread should end.
@@ -271,23 +300,22 @@ static bool notify_unless_exiting(struct iovec range)
 static int notify_batch(void)
 {
 	struct subscription *fired[BATCH];
+	struct iovec ranges[BATCH];
 	int count;
 
 	pthread_mutex_lock(&lock);
 	if (hook_watcher)
 		collect_announced();
 	count = pindown_watcher_collect(libfabric.watcher, (void **)fired, BATCH);
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < count; i++) {
 		fired[i]->is_notifying = true;
+		ranges[i] = fired[i]->range;
+	}
 	pthread_mutex_unlock(&lock);
 
-	for (int i = 0; i < count; i++) {
-		if (!notify_unless_exiting(fired[i]->range))
+	for (int i = 0; i < count; i++)
+		if (!notify_and_retire(ranges[i]))
 			return -1;
-		pthread_mutex_lock(&lock);
-		retire(fired[i]);
-		pthread_mutex_unlock(&lock);
-	}
 	return count;
 }
 

@@ -290,6 +290,35 @@ TEST(no_notification_overlaps_a_registration, UFFD | IN_GUEST)
 	}
 }
 
+static atomic_bool lets_notify;
+
+static void notify_late(struct fid_mem_monitor *monitor, const void *addr, size_t length)
+{
+	notifications++;
+	await(lets_notify);
+	real_notify_ops->notify(monitor, addr, length);
+}
+
+TEST(a_stalled_thread_keeps_no_buffer_out, UFFD | IN_GUEST)
+{
+	static struct fi_ops_mem_notify stalling = { sizeof(stalling), notify_late };
+
+	if (fi_version() >= FI_VERSION(2, 6))
+		skip_test("from 2.6, a registration waits for the thread");
+	expect_ok(hooks_import());
+	real_notify_ops = hooks.import_ops;
+	hooks.import_ops = &stalling;
+	open_domains();
+	use(buffer, page);
+	replace_pages(buffer, page, 2);
+	await(notifications > 0);
+	expect_eq(send_from(&first, buffer, page), 2);
+	expect(is_cached_by_now(buffer));
+	lets_notify = true;
+	replace_pages(buffer, page, 3);
+	expect_eq(send_from(&first, buffer, page), 3);
+}
+
 /* By then our thread waits to notify. */
 static void exit_after_a_change(void)
 {
