@@ -92,6 +92,8 @@ static void go_under_verbs(void)
 	 */
 	setenv("UCX_IB_MEM_REG_OVERHEAD", "200ns", 0);
 	setenv("UCX_WARN_UNUSED_ENV_VARS", "n", 0);
+	/* UCX 1.13's hook breaks mremap(), where libfabric's no longer overwrites it. */
+	setenv("UCX_MEM_MMAP_HOOK_MODE", "none", 0);
 }
 
 int main(int argc, char **argv)

@@ -35,6 +35,7 @@ replaces_a_setting_aloud() {
 	output=$(FI_MR_CACHE_MAX_COUNT=9 UCX_RCACHE_ENABLE=n UCX_IB_MEM_REG_OVERHEAD=1us \
 		"$run" --under-verbs env 2>&1)
 	grep -x FI_MR_CACHE_MAX_COUNT=0 <<<"$output"
+	grep -x UCX_MEM_MMAP_HOOK_MODE=none <<<"$output"
 	grep -x UCX_IB_MEM_REG_OVERHEAD=1us <<<"$output"
 	grep '^pindown: .* replaces .*FI_MR_CACHE_MAX_COUNT' <<<"$output"
 	[[ $(grep -c '^pindown: .* replaces ' <<<"$output") == 1 ]]
