@@ -47,12 +47,4 @@ libpindown_la_LDFLAGS = -version-info 2:0:1 -no-undefined -Wl,-z,nodelete \
 EXTRA_libpindown_la_DEPENDENCIES = pindown.map
 EXTRA_DIST = pindown.map
 
-# Internal names have no prefix, so the installed archive is one object in which they are local.
-install-exec-hook:
-	if test -f .libs/libpindown.a; then \
-		cd '$(DESTDIR)$(libdir)' && \
-		$(CC) -r -nostdlib -o pindown.o -Wl,--whole-archive libpindown.a && \
-		$(OBJCOPY) --wildcard --keep-global-symbol='pindown_*' pindown.o && \
-		rm libpindown.a && $(AR) crs libpindown.a pindown.o && \
-		rm pindown.o && chmod 644 libpindown.a; \
-	fi
+include $(top_srcdir)/lib/archives.am

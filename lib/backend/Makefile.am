@@ -41,3 +41,5 @@ libpindown_cuda_la_LDFLAGS = $(AM_LDFLAGS) -version-info 1:0:0 \
 	-Wl,--version-script=$(srcdir)/cuda.map
 EXTRA_libpindown_cuda_la_DEPENDENCIES = cuda.map
 libpindown_cuda_la_LIBADD = -ldl
+
+include $(top_srcdir)/lib/archives.am

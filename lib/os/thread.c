@@ -32,7 +32,7 @@ static size_t (*get_least_stack)(const pthread_attr_t *attr);
 static __attribute__((constructor(101))) void find_thread_calls(void)
 {
 	__typeof__(dlopen) *open_library;
-	void *library;
+	void *library, *own_create;
 	Dl_info info;
 
 	if (!dladdr || !dlsym || !dladdr(pthread_attr_setstack, &info))
@@ -43,8 +43,9 @@ static __attribute__((constructor(101))) void find_thread_calls(void)
 	if (!library)
 		return;
 	get_least_stack = dlsym(library, "__pthread_get_minstack");
-	if (!__sanitizer_set_report_path)
-		create_thread = dlsym(library, "pthread_create") ?: create_thread;
+	own_create = dlsym(library, "pthread_create");
+	if (own_create && !__sanitizer_set_report_path)
+		create_thread = own_create;
 }
 
 static void unmap_stack(struct thread *thread)
