@@ -42,7 +42,8 @@ static void set_up(enum pindown_drain drain)
 	struct pindown_options options = hoarding();
 
 	/* The kernel may not count the pins of one who has no limit. */
-	become_ordinary_user(2 * MIB);
+	if (!geteuid())
+		become_ordinary_user(2 * MIB);
 	ring = (struct io_uring *)map(PAGE);
 	if (io_uring_queue_init(1, ring, 0))
 		skip_test("io_uring is denied");
