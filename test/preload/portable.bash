@@ -15,5 +15,6 @@ stubs_are_portable() {
 		[[ $(grep NEEDED <<<"$tables") == *'[libdl.so.2]' && $(grep -c NEEDED <<<"$tables") == 1 ]]
 		grep 'GLOBAL .* UND ' <<<"$tables" | grep -vE " UND ($PORTABLE)\$" && return 1
 	done
-	return 0
+	tables=$(readelf -W --dyn-syms "$1/plugins/common/stub/libpindown-stub.so")
+	[[ $(grep -cE ' ((posix_)?madvise|remap_file_pages|shmat|shmdt)@GLIBC' <<<"$tables") == 5 ]]
 }

@@ -24,8 +24,8 @@ empty-libdl.so:
 wrapped = madvise|posix_madvise|process_madvise|remap_file_pages|shmat|shmdt
 libc-names.h: Makefile
 	$(AM_V_GEN)$(OBJDUMP) -T "$$($(CC) $(CFLAGS) -print-file-name=libc.so.6)" | sed -nE \
-		's/.* (GLIBC_[0-9.]+) +($(wrapped))$$/__asm__(".symver pindown_wrap_\2, \2@\1");/p' >$@.new
-	@grep -q madvise $@.new && mv $@.new $@
+		's/.* (GLIBC_[0-9.]+).* ($(wrapped))$$/__asm__(".symver pindown_wrap_\2, \2@\1");/p' >$@.new
+	@grep -q ' madvise@' $@.new && mv $@.new $@
 libc.map: libc-names.h
 	$(AM_V_GEN)sed -E 's/.*@(.*)".*/\1 {};/' libc-names.h | sort -u >$@
 
