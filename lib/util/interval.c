@@ -2,9 +2,9 @@
 /* Copyright the pindown authors */
 
 /*
- * A B+ tree ordered by start, since a binary one misses the CPU's caches at every step when it is
- * large. Above the leaves an item's value is a child, and its range the least that covers the
- * child's. A full node is split in halves, and an empty one is dropped; none is merged.
+ * A B+ tree ordered by start and then by value. A binary one would miss the CPU's caches at every
+ * step when it is large. Above the leaves an item's value is a child, and its range the least that
+ * covers the child's. A full node is split in halves, and an empty one is dropped; none is merged.
  */
 #include <string.h>
 
@@ -35,14 +35,24 @@ static struct interval item_for(const struct interval_node *child)
 	return (struct interval){ cover, (uintptr_t)child };
 }
 
-/* The first item that starts at or above start, or whose child may have such an item. */
-static uint32_t place_for(const struct interval_node *node, uintptr_t start)
+/* The value of an item, or of the first interval below it. */
+static uint64_t first_value(const struct interval_node *node, const struct interval *item)
 {
-	uint32_t place = 0;
+	for (; !node->is_leaf; item = node->items)
+		node = child_of(item);
+	return item->value;
+}
 
-	while (place < node->count && node->items[place].range.start < start)
-		place++;
-	return node->is_leaf || !place ? place : place - 1;
+/* How many of the node's items come no later than this key. */
+static uint32_t count_up_to(const struct interval_node *node, uintptr_t start, uint64_t value)
+{
+	const struct interval *item = node->items, *end = item + node->count;
+
+	while (item < end && item->range.start < start)
+		item++;
+	while (item < end && item->range.start == start && first_value(node, item) <= value)
+		item++;
+	return item - node->items;
 }
 
 void interval_reserve(struct interval_tree *tree)
@@ -119,19 +129,19 @@ bool interval_insert(struct interval_tree *tree, struct range range, uint64_t va
 		tree->root = node;
 	}
 	while (!node->is_leaf) {
-		uint32_t place = place_for(node, range.start);
+		uint32_t count = count_up_to(node, range.start, value), place = count - !!count;
 		struct interval *item = &node->items[place];
 
 		if (child_of(item)->count == NODE_ITEMS) {
 			split_child(tree, node, place);
-			if (item[1].range.start < range.start)
+			if (count_up_to(node, range.start, value) > place + 1)
 				item++;
 		}
 		item->range.start = MIN(item->range.start, range.start);
 		item->range.end = MAX(item->range.end, range.end);
 		node = child_of(item);
 	}
-	put(node, place_for(node, range.start), (struct interval){ range, value });
+	put(node, count_up_to(node, range.start, value), (struct interval){ range, value });
 	return true;
 }
 
@@ -161,18 +171,18 @@ static void lower_root(struct interval_tree *tree)
 static bool remove_from(struct interval_tree *tree, struct interval_node *node, uintptr_t start,
 			uint64_t value)
 {
-	for (uint32_t place = place_for(node, start);
-	     place < node->count && node->items[place].range.start <= start; place++) {
-		struct interval *item = &node->items[place];
+	uint32_t count = count_up_to(node, start, value);
+	struct interval *item;
 
-		if (node->is_leaf ? item->value == value :
-				    remove_from(tree, child_of(item), start, value)) {
-			if (node->is_leaf || !mend(tree, item))
-				cut(node, place, 1);
-			return true;
-		}
-	}
-	return false;
+	if (!count)
+		return false;
+	item = &node->items[count - 1];
+	if (node->is_leaf ? item->range.start != start || item->value != value :
+			    !remove_from(tree, child_of(item), start, value))
+		return false;
+	if (node->is_leaf || !mend(tree, item))
+		cut(node, count - 1, 1);
+	return true;
 }
 
 bool interval_remove(struct interval_tree *tree, uintptr_t start, uint64_t value)

@@ -46,7 +46,7 @@ void interval_sweep(struct interval_tree *tree, struct range range,
 /* The first that overlaps the range. */
 const struct interval *interval_overlapping(const struct interval_tree *tree, struct range range);
 
-/* It may change the interval's value, but nothing else in the tree. */
+/* It may change the value of an interval whose start no other has, but nothing else in the tree. */
 typedef bool interval_filter(struct interval *interval, void *context);
 
 /* The first that overlaps the range and is wanted. */

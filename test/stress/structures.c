@@ -203,3 +203,28 @@ TEST(the_interval_tree, ONCE)
 	expect_eq(fill_until_refused(), room);
 	interval_destroy(&tree);
 }
+
+static bool is_out_of_order(struct interval *interval, void *next)
+{
+	return interval->value != (*(uint64_t *)next)++;
+}
+
+/* That order is what lets a removal go straight to its interval. */
+TEST(equal_intervals_are_ordered_by_value, ONCE)
+{
+	const struct range range = { UNIT, 2 * UNIT };
+	const uint64_t count = 1 << 14, stride = 10007;
+	uint64_t next = 0;
+
+	for (uint64_t i = 0; i < count; i++) {
+		interval_reserve(&tree);
+		expect(interval_insert(&tree, range, i * stride % count));
+	}
+	expect(!interval_find(&tree, range, is_out_of_order, &next));
+	expect_eq(next, count);
+	expect(!interval_remove(&tree, range.start, count));
+	for (uint64_t i = 0; i < count; i++)
+		expect(interval_remove(&tree, range.start, i));
+	expect(!tree.root);
+	interval_destroy(&tree);
+}
