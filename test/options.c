@@ -279,7 +279,7 @@ TEST(unknown_variable_is_named_once_and_the_profilers_never, ONCE)
 	expect_eq(strlen(standard_error()), length);
 }
 
-TEST(struct_of_the_first_release_takes_newer_options_from_the_environment, ONCE)
+TEST(struct_of_the_first_release_has_the_defaults_of_newer_options, ONCE)
 {
 	const size_t size = offsetof(struct pindown_options, thread_cpus);
 	struct pindown_options *old = (void *)(map_buffer(page) + page - size);
@@ -291,14 +291,13 @@ TEST(struct_of_the_first_release_takes_newer_options_from_the_environment, ONCE)
 	old->log = options.log;
 	old->log_context = options.log_context;
 	expect_ok(pindown_options_get(old, "merge", text, sizeof(text)));
-	expect_str_eq(text, "off");
-	expect_ok(pindown_options_set(old, "merge", "off"));
-	expect_eq(pindown_options_set(old, "merge", "auto"), -E2BIG);
-	expect_eq(count_logged(PINDOWN_LOG_ERROR, "set PINDOWN_MERGE instead"), 1);
+	expect_str_eq(text, "auto");
+	expect_eq(pindown_options_set(old, "merge", "off"), -E2BIG);
+	expect_eq(count_logged(PINDOWN_LOG_ERROR, "before there was an option merge"), 1);
 
 	pins = pins_open(COUNTED_PINS);
 	expect_ok(pindown_open(&pins->backend, old, &cache));
 	for (size_t first = 0; first < 8; first++)
 		use(buffer + first * page, 8 * page);
-	expect_eq(stats().merged, 0);
+	expect_gt(stats().merged, 0);
 }

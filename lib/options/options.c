@@ -87,14 +87,14 @@ static bool parse(const struct option *option, struct text text, union value *va
 	return admits(option, *number);
 }
 
-/* False if the value is not valid. A field that the struct lacks is taken from the environment. */
+/* False if the value is not valid. A field that the struct lacks has its default. */
 static bool load(const struct pindown_options *options, const struct option *option,
 		 union value *value)
 {
 	union value field;
 
 	if (!has_field(options, option))
-		return parse(option, text_trim(secure_getenv(option->info.variable)), value);
+		return parse(option, text_trim(""), value);
 	memcpy(&field, (const char *)options + option->offset, option->size);
 	*value = field;
 	if (!option->clean)
@@ -107,22 +107,20 @@ static int set(struct pindown_options *options, const struct option *option, con
 	       const char *string)
 {
 	struct text text = text_trim(string);
-	union value value, present;
+	union value value;
 
 	if (!parse(option, text, &value)) {
 		log_write(options, PINDOWN_LOG_ERROR, "%s=%.*s is not valid: it must be %s", label,
 			  (int)MIN(text.length, 80), text.start, option->info.allowed);
 		return -EINVAL;
 	}
-	if (has_field(options, option)) {
-		store(options, option, &value);
-	} else if (!load(options, option, &present) ||
-		   memcmp(&value, &present, option->size) != 0) {
+	if (!has_field(options, option)) {
 		log_write(options, PINDOWN_LOG_ERROR,
-			  "this program was built before there was an option %s: set %s instead",
-			  option->info.name, option->info.variable);
+			  "this program was built before there was an option %s: build it again",
+			  option->info.name);
 		return -E2BIG;
 	}
+	store(options, option, &value);
 	return 0;
 }
 
@@ -180,7 +178,7 @@ static int set_from_environment(struct pindown_options *options, const struct op
 			  variable);
 		err = -EINVAL;
 	}
-	if (err && has_field(options, option))
+	if (err)
 		store(options, option, &(union value){ .number = POISON });
 	return err;
 }
@@ -194,7 +192,7 @@ int pindown_options_init(struct pindown_options *options, size_t size)
 	memset(options, 0, size);
 	options->size = size;
 	for_each_option(option)
-		if (set_from_environment(options, option))
+		if (has_field(options, option) && set_from_environment(options, option))
 			err = -EINVAL;
 	warn_of_unknown_variables(options);
 	return err;
@@ -242,7 +240,7 @@ static void log_bad_field(const struct pindown_options *options, const struct op
 	const struct pindown_option_info *info = &option->info;
 	const char *variable = getenv(info->variable);
 
-	if ((!has_field(options, option) || value->number == POISON) && variable)
+	if (value->number == POISON && variable)
 		log_write(options, PINDOWN_LOG_ERROR,
 			  "cannot open a cache with %s=%.80s (allowed: %s)", info->variable,
 			  variable, info->allowed);
