@@ -171,6 +171,13 @@ enum pindown_log_level {
 };
 
 /*
+ * The caches of a process share the default limits, and a limit that was set bounds one cache
+ * alone. These record that it was set, which matters only where its value equals the default. A
+ * variable and pindown_options_set() record it for you.
+ */
+enum { PINDOWN_SET_MAX_REGIONS = 1, PINDOWN_SET_MAX_BYTES = 2 };
+
+/*
  * Fill with pindown_options_init(), then change what you like; pindown(7) has the defaults. It owns
  * nothing, so it can be copied and needs no freeing.
  */
@@ -201,6 +208,8 @@ struct pindown_options {
 	uint64_t merge; /* enum pindown_merge */
 	uint64_t max_device_bytes; /* or PINDOWN_UNLIMITED */
 	char name[32]; /* leads each of the cache's messages; may be empty */
+	/* Since 1.2: */
+	uint64_t limits_set; /* PINDOWN_SET_*; not itself an option */
 };
 
 /* Owned by the library; fields may be appended. */

@@ -104,6 +104,49 @@ TEST(lock_limit_causes_eviction_and_is_named, ALL_MONITORS)
 		  1);
 }
 
+static uint64_t pages_kept_of(size_t count)
+{
+	char *buffer = map_buffer(count * page);
+	uint64_t kept;
+
+	expect_ok(pindown_open(&pins->backend, &options, &cache));
+	for (size_t i = 0; i < count; i++)
+		use(buffer + i * page, page);
+	kept = stats().regions;
+	expect_ok(pindown_close(cache));
+	cache = NULL;
+	return kept;
+}
+
+static const struct {
+	const char *name, *variable;
+} limits[] = { { "max_regions", "PINDOWN_MAX_REGIONS" }, { "max_bytes", "PINDOWN_MAX_BYTES" } };
+
+/* The backend lowers the default of each to 8 pages. */
+TEST_ROWS(limit_that_is_set_to_its_default_counts_as_set, ONCE, limits)
+{
+	char text[32];
+
+	setenv("OMPI_COMM_WORLD_LOCAL_SIZE", "4", 1);
+	become_ordinary_user(64 * page);
+	fixture_init("announced");
+	pins = pins_open(COUNTED_PINS);
+	if (index)
+		pins->backend.flags = PINDOWN_PINS_COUNT_BY_USER;
+	else
+		pins->backend.max_regions = 64;
+	expect_eq(pages_kept_of(20), 8);
+
+	expect_ok(pindown_options_get(&options, limits[index].name, text, sizeof(text)));
+	expect_ok(pindown_options_set(&options, limits[index].name, text));
+	expect_eq(pages_kept_of(20), 20);
+	expect_ok(pindown_options_set(&options, limits[index].name, ""));
+	expect_eq(pages_kept_of(20), 8);
+	setenv(limits[index].variable, text, 1);
+	fixture_init("announced");
+	expect_eq(pages_kept_of(20), 20);
+}
+
 #define TABLE_SIZE 8
 
 static size_t mapped_bytes(void)

@@ -51,10 +51,11 @@ TEST(defaults, ONCE)
 
 TEST(each_is_listed_and_survives_its_own_text, ONCE)
 {
-	const size_t numbers = (sizeof(options) - offsetof(struct pindown_options, queue_depth) -
+	const size_t numbers = (offsetof(struct pindown_options, limits_set) -
+				offsetof(struct pindown_options, queue_depth) -
 				sizeof(options.thread_cpus) - sizeof(options.name)) /
 			       8;
-	const struct pindown_options before = options;
+	struct pindown_options before = options;
 	const struct pindown_option_info *info;
 	size_t count = 0;
 
@@ -65,6 +66,7 @@ TEST(each_is_listed_and_survives_its_own_text, ONCE)
 		expect_ok(pindown_options_set(&options, info->name, text_of(info->name)));
 	}
 	expect_eq(count, numbers + 2);
+	before.limits_set = PINDOWN_SET_MAX_REGIONS | PINDOWN_SET_MAX_BYTES;
 	expect_eq(memcmp(&options, &before, sizeof(options)), 0);
 }
 

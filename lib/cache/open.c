@@ -68,10 +68,12 @@ static void set_limits(struct pindown_cache *cache)
 	const struct pindown_backend *backend = &cache->backend;
 	struct amount limit = { cache->options.max_regions, cache->options.max_bytes };
 
-	if (limit.regions == DEFAULT_MAX_REGIONS && backend->max_regions)
+	if (!(cache->options.limits_set & PINDOWN_SET_MAX_REGIONS) &&
+	    limit.regions == DEFAULT_MAX_REGIONS && backend->max_regions)
 		limit.regions = MIN(limit.regions, backend->max_regions / 2 / budget_local_ranks());
-	cache->shares_budget =
-		limit.bytes != PINDOWN_UNLIMITED && limit.bytes == budget_default_bytes(false);
+	cache->shares_budget = !(cache->options.limits_set & PINDOWN_SET_MAX_BYTES) &&
+			       limit.bytes != PINDOWN_UNLIMITED &&
+			       limit.bytes == budget_default_bytes(false);
 	if (cache->shares_budget && backend->flags & PINDOWN_PINS_COUNT_BY_USER)
 		limit.bytes = budget_default_bytes(true);
 	cache->measures_pins = cache->shares_budget &&

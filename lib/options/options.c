@@ -121,6 +121,9 @@ static int set(struct pindown_options *options, const struct option *option, con
 		return -E2BIG;
 	}
 	store(options, option, &value);
+	if (options->size > offsetof(struct pindown_options, limits_set))
+		options->limits_set = (options->limits_set & ~option->set_flag) |
+				      (text.length ? option->set_flag : 0);
 	return 0;
 }
 

@@ -24,6 +24,7 @@ struct option {
 	uint64_t most; /* PINDOWN_UNLIMITED also admits the word "unlimited" */
 	uint64_t preset; /* the default, */
 	uint64_t (*compute_default)(void); /* unless it depends on the machine */
+	uint64_t set_flag; /* its bit in limits_set, if any */
 };
 
 /* Ends with a NULL name. */

@@ -71,12 +71,14 @@ const struct option option_table[] = {
 		       "Dynamic regions to keep registered"),
 		.most = PINDOWN_UNLIMITED,
 		.preset = DEFAULT_MAX_REGIONS,
+		.set_flag = PINDOWN_SET_MAX_REGIONS,
 	},
 	{
 		OPTION(max_bytes, "MAX_BYTES", "a size such as 512M or 1.5 GiB, or unlimited",
 		       "Bytes of dynamic regions to keep registered, overlaps counted twice"),
 		.most = PINDOWN_UNLIMITED,
 		.compute_default = default_max_bytes,
+		.set_flag = PINDOWN_SET_MAX_BYTES,
 	},
 	{
 		OPTION(fence, "FENCE", "on, always or off",

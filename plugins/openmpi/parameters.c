@@ -72,6 +72,16 @@ static void stay_silent(void *context, enum pindown_log_level level, const char 
 	(void)message;
 }
 
+/* A default must not be handed back as text: a limit would then count as set. */
+static bool was_given(const struct pindown_option_info *option, const char *value)
+{
+	int index = mca_base_var_find(NULL, "rcache", "pindown", option->name);
+	mca_base_var_source_t source = MCA_BASE_VAR_SOURCE_DEFAULT;
+
+	mca_base_var_get_value(index, NULL, &source, NULL);
+	return value && source != MCA_BASE_VAR_SOURCE_DEFAULT;
+}
+
 void parameters_read(struct pindown_options *options)
 {
 	const struct pindown_option_info *option;
@@ -82,7 +92,8 @@ void parameters_read(struct pindown_options *options)
 	*options = defaults;
 	options->log = stay_silent;
 	for (size_t i = 0; (option = option_at(i)); i++)
-		if (values[i] && pindown_options_set(options, option->name, values[i]))
+		if (was_given(option, values[i]) &&
+		    pindown_options_set(options, option->name, values[i]))
 			job_fail(JOB_REFUSED,
 				 "the MCA parameter rcache_pindown_%s cannot be '%s'; it takes %s",
 				 option->name, values[i], option->allowed);

@@ -32,7 +32,9 @@ static bool are_equal(const struct pindown_options *a, const struct pindown_opti
 {
 	size_t first = offsetof(struct pindown_options, queue_depth);
 
-	return memcmp((const char *)a + first, (const char *)b + first, sizeof(*a) - first) == 0;
+	/* The text of a default, when it is given back, counts as set. */
+	return memcmp((const char *)a + first, (const char *)b + first,
+		      offsetof(struct pindown_options, limits_set) - first) == 0;
 }
 
 static int set(struct pindown_options *options, const char *name, const char *value)
