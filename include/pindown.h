@@ -132,8 +132,13 @@ struct pindown_backend {
 
 	/* Since 1.2, and optional: */
 
-	/* Only compared. Backends with the same one, unless it is NULL, are closed together. */
+	/*
+	 * Only compared. Backends with the same one share its keys, and are closed together. Those
+	 * with NULL are taken to share keys only when reg() refuses.
+	 */
 	const void *device;
+	/* If its regions take no keys, but places in a table of its own: how many. */
+	uint64_t slots;
 };
 
 /* The backend's room: aligned to 64 bytes, zeroed before reg(), in place until dereg() returns. */
@@ -312,6 +317,16 @@ PINDOWN_EXPORT int pindown_flush(struct pindown_cache *cache);
 
 /* Deregisters the coldest idle dynamic region, or those that a drain finds. -ENOENT: none. */
 PINDOWN_EXPORT int pindown_evict(struct pindown_cache *cache);
+
+/*
+ * For a registration of the request's range that the caller made itself, and that failed with this
+ * negative errno, as reg() would give it. Deregisters idle regions that compete with it, here and
+ * in other caches, and calls retry() while that can help. Gives retry()'s last result, or else the
+ * error. With no retry() it makes room once, and gives 0 if it did. Since 1.2.
+ */
+PINDOWN_EXPORT int pindown_make_room(struct pindown_cache *cache,
+				     const struct pindown_request *request, int error,
+				     int (*retry)(void *context), void *context);
 
 /* Owned memory */
 

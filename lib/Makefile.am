@@ -8,15 +8,18 @@ libpindown_la_LIBADD = libcore.la
 # The tests link this, to reach internal names whether or not static libraries are built.
 noinst_LTLIBRARIES = libcore.la
 libcore_la_SOURCES = \
-	cache/acquire.c cache/admission.c cache/admission.h cache/cache.h cache/check.c \
-	cache/check.h cache/chunk.c cache/chunk.h cache/device.c cache/device.h cache/drain.c \
-	cache/drain.h cache/drain_thread.c cache/evict.c cache/evict.h cache/hold.c \
-	cache/index.c cache/index.h cache/keep.c cache/keep.h cache/lookup.c cache/lookup.h \
-	cache/miss.c cache/miss.h cache/open.c cache/owned.c cache/owned.h cache/pending.c \
-	cache/pending.h cache/rebuild.c cache/rebuild.h cache/region.c cache/region.h \
-	cache/register.c cache/register.h cache/shortage.c cache/shortage.h cache/siblings.c \
-	cache/siblings.h cache/state.h cache/stats.c cache/stats.h cache/summary.c \
-	cache/watcher.c \
+	cache/acquire.c cache/budget.c cache/budget.h cache/cache.h cache/check.c cache/check.h \
+	cache/chunk.c cache/chunk.h cache/deregister.c cache/deregister.h cache/device.c \
+	cache/device.h cache/drain.c cache/drain.h cache/drain_thread.c cache/drain_thread.h \
+	cache/evict.c cache/evict.h cache/hold.c cache/index.c cache/index.h cache/invariants.c \
+	cache/merge.c cache/merge.h cache/miss.c cache/miss.h cache/open.c cache/owned.c \
+	cache/owned.h cache/pending.c cache/pending.h cache/region.c cache/region.h \
+	cache/register.c cache/register.h cache/room.c cache/room.h cache/siblings.c \
+	cache/siblings.h cache/state.h cache/stats.c cache/stats.h cache/table.c cache/table.h \
+	watch/admission.c watch/admission.h watch/check.h watch/drain.c watch/drain.h \
+	watch/limit_misses.c watch/limit_misses.h watch/public.c watch/rebuild.c watch/rebuild.h \
+	watch/stats.c watch/stats.h watch/summary.c watch/watch.c watch/watch.h watch/watcher.c \
+	watch/watcher.h \
 	monitor/announced.c monitor/choice.c monitor/mapping_cache.c monitor/mapping_cache.h \
 	monitor/module.c monitor/monitor.c monitor/monitor.h monitor/ops.h \
 	monitor/queue.h monitor/ring.c monitor/watch.c \
@@ -33,9 +36,9 @@ libcore_la_SOURCES = \
 	os/maps_probe.h os/maps_text.c os/maps_text.h os/memory.c os/memory.h os/page.c \
 	os/page.h os/program.c os/program.h os/text_file.c \
 	os/text_file.h os/thread.c os/thread.h os/wait.c os/wait.h \
-	util/backoff.h util/base.h util/error_text.h util/interval.c util/interval.h util/leak_check.h \
-	util/pool.c util/pool.h \
-	util/sized.c util/sized.h util/tunables.h \
+	util/backoff.h util/base.h util/error_text.h util/interval.c util/interval.h \
+	util/invariant.h util/leak_check.h util/pool.c util/pool.h util/sized.c util/sized.h \
+	util/tunables.h \
 	../kernel/pindown_uapi.h
 
 AM_CPPFLAGS = @AM_CPPFLAGS@ -I$(top_srcdir)/kernel

@@ -72,6 +72,6 @@ suite_SOURCES = \
 suite_SOURCES += device.c
 suite_LDADD = libsuite.la -ldl
 suite_LDFLAGS = -Wl,--wrap=pipe_lend,--wrap=kernel_is_at_least \
-	-Wl,--wrap=monitor_reopen,--wrap=monitor_watch,--wrap=monitor_end \
-	-Wl,--wrap=delivery_begin,--wrap=fence_pass,--wrap=index_add,--wrap=thread_nap
+	-Wl,--wrap=monitor_reopen,--wrap=monitor_watch,--wrap=monitor_end,--wrap=monitor_find \
+	-Wl,--wrap=delivery_begin,--wrap=fence_pass,--wrap=index_add,--wrap=wait_pause
 endif

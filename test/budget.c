@@ -391,3 +391,266 @@ TEST_EACH(the_summary_names_the_limit_and_a_value_that_is_enough, ONCE, 2)
 	close_cache();
 	expect_eq(count_logged(PINDOWN_LOG_INFO, "would have been enough"), 1);
 }
+
+/* What follows is about the budgets that caches share, and about whom a refusal concerns. */
+
+#define SHARED_PAGES 16
+
+static struct pindown_stats stats_in(struct pindown_cache *which)
+{
+	struct pindown_stats now;
+
+	expect_ok(pindown_get_stats(which, &now, sizeof(now)));
+	return now;
+}
+
+/* The default budget is then SHARED_PAGES. No cache has a thread, which could evict unasked. */
+static void prepare_small_budget(void)
+{
+	become_ordinary_user(2 * SHARED_PAGES * page);
+	fixture_init("announced");
+	options.drain = PINDOWN_DRAIN_CALL;
+	pins = pins_open(COUNTED_PINS);
+	buffer = map_buffer(8 * SHARED_PAGES * page);
+}
+
+static void use_pages_in(struct pindown_cache *which, size_t first, size_t count)
+{
+	for (size_t i = first; i < first + count; i++)
+		use_in(which, buffer + i * page, page);
+}
+
+/* The sibling hits one page, or keeps missing. It may not be evicted from. */
+TEST_EACH(a_sibling_gives_room_back_at_its_next_call, ONCE, 2)
+{
+	char *own = map_buffer(4 * page);
+
+	prepare_small_budget();
+	siblings[0] = open_sibling();
+	cache = open_sibling();
+	use_pages_in(siblings[0], 0, SHARED_PAGES);
+	expect(!use(own, 4 * page));
+	expect_eq(stats().uncached_limit, 1);
+	expect_eq(stats_in(siblings[0]).evictions, 0);
+
+	use_pages_in(siblings[0], index ? SHARED_PAGES : SHARED_PAGES - 1, index ? 40 : 1);
+	warm(own, 4 * page);
+	expect_eq(pins->bytes, SHARED_PAGES * page);
+	expect_ok(pindown_close(siblings[0]));
+}
+
+TEST(room_that_was_asked_for_and_never_used_is_not_lost, ONCE)
+{
+	prepare_small_budget();
+	siblings[0] = open_sibling();
+	cache = open_sibling();
+	use_pages_in(siblings[0], 0, SHARED_PAGES);
+	use(map_buffer(SHARED_PAGES * page), SHARED_PAGES * page);
+	use_pages_in(siblings[0], SHARED_PAGES, SHARED_PAGES);
+	expect_eq(stats_in(siblings[0]).regions, SHARED_PAGES);
+	expect_ok(pindown_close(siblings[0]));
+}
+
+TEST(a_refused_request_finds_room_after_the_siblings_next_call, ONCE)
+{
+	const struct pindown_region *region;
+
+	buffer = map_buffer(page);
+	open_cache(COUNTED_PINS);
+	pins->max_regions = 1;
+	siblings[0] = open_sibling();
+	use_in(siblings[0], buffer, page);
+	expect_eq(pindown_acquire(cache, buffer, page, 0, &region), -ENOMEM);
+	expect_eq(pins->deregs, 0);
+	expect_ok(pindown_progress(siblings[0]));
+	warm(buffer, page);
+	expect_ok(pindown_close(siblings[0]));
+}
+
+TEST(a_small_limit_by_user_binds_only_those_who_count_by_user, ONCE)
+{
+	setenv("OMPI_COMM_WORLD_LOCAL_SIZE", "4", 1);
+	prepare_small_budget();
+	pins->backend.dereg_on_any_thread = pins->backend.dereg;
+	cache = open_sibling();
+	pins->backend.flags = PINDOWN_PINS_COUNT_BY_USER;
+	siblings[0] = open_sibling();
+	siblings[1] = open_sibling();
+	use_pages_in(cache, 0, SHARED_PAGES / 2);
+	use_pages_in(siblings[0], 0, SHARED_PAGES);
+	use_pages_in(siblings[1], 0, SHARED_PAGES);
+	expect_eq(stats().regions, SHARED_PAGES / 2);
+	for (int i = 0; i < 2; i++)
+		expect_eq(stats_in(siblings[i]).regions, SHARED_PAGES / 4 / 2);
+	for (int i = 0; i < 2; i++)
+		expect_ok(pindown_close(siblings[i]));
+}
+
+TEST(caches_of_one_device_share_half_of_its_keys, ONCE)
+{
+	static const char devices[2];
+
+	open_for_any_thread();
+	pins->backend.max_regions = 16;
+	for (int i = 0; i < SIBLINGS; i++) {
+		pins->backend.device = &devices[i / 2];
+		siblings[i] = open_sibling();
+		use_pages_in(siblings[i], 0, 20);
+	}
+	expect_eq(stats_in(siblings[0]).regions, 4);
+	expect_eq(stats_in(siblings[1]).regions, 4);
+	expect_eq(stats_in(siblings[2]).regions, 8);
+	expect_ok(pindown_close(siblings[0]));
+	use_pages_in(siblings[1], 0, 20);
+	expect_eq(stats_in(siblings[1]).regions, 8);
+	expect_ok(pindown_close(siblings[1]));
+	expect_ok(pindown_close(siblings[2]));
+}
+
+static int refuse_for_lack_of_room(struct pindown_region *region)
+{
+	(void)region;
+	return -ENOMEM;
+}
+
+static const char one_device, another_device;
+
+/* The refused cache holds one region, and the kernel has pinned two pages of the process. */
+static const struct {
+	const char *name;
+	struct pindown_backend refused, sibling;
+	bool is_near_lock_limit, competes;
+} rivals[] = {
+	{ "the same device", { .device = &one_device }, { .device = &one_device }, false, true },
+	{ "another device",
+	  { .device = &one_device },
+	  { .device = &another_device },
+	  false,
+	  false },
+	{ "the lock limit", { .device = &one_device }, { .device = &another_device }, true, true },
+	{ "a sibling with a table of its own", { 0 }, { .slots = 8 }, false, false },
+	{ "a full table",
+	  { .slots = 1, .flags = PINDOWN_PINS_COUNT_BY_USER },
+	  { .slots = 8, .flags = PINDOWN_PINS_COUNT_BY_USER },
+	  true,
+	  false },
+	{ "the user's limit",
+	  { .slots = 2, .flags = PINDOWN_PINS_COUNT_BY_USER },
+	  { .slots = 8, .flags = PINDOWN_PINS_COUNT_BY_USER },
+	  false,
+	  true },
+	{ "pins that are not the user's",
+	  { .slots = 2, .flags = PINDOWN_PINS_COUNT_BY_USER },
+	  { 0 },
+	  true,
+	  false },
+};
+
+static struct pindown_cache *open_as(const struct pindown_backend *kind)
+{
+	pins->backend.dereg_on_any_thread = pins->backend.dereg;
+	pins->backend.device = kind->device;
+	pins->backend.slots = kind->slots;
+	pins->backend.flags = kind->flags;
+	return open_sibling();
+}
+
+TEST_ROWS(a_refusal_takes_room_only_from_those_who_compete, ONCE, rivals)
+{
+	const size_t limit = 64, wanted = rivals[index].is_near_lock_limit ? limit : 1;
+	const struct pindown_region *held, *region;
+
+	become_ordinary_user(limit * page);
+	buffer = map_buffer((limit + 2) * page);
+	pins = pins_open(REAL_PINS);
+	cache = open_as(&rivals[index].refused);
+	siblings[0] = open_as(&rivals[index].sibling);
+	held = acquire(buffer, page);
+	use_in(siblings[0], buffer + page, page);
+	pins->before_reg = refuse_for_lack_of_room;
+	expect_eq(pindown_acquire(cache, buffer + 2 * page, wanted * page, 0, &region), -ENOMEM);
+	expect_ok(pindown_progress(siblings[0]));
+	expect_eq(stats_in(siblings[0]).evictions, rivals[index].competes);
+	release(held);
+	expect_ok(pindown_close(siblings[0]));
+}
+
+/* It is superseded, or its memory changes. */
+TEST_EACH(a_retired_region_counts_while_it_is_held, CACHING, 2)
+{
+	const struct pindown_region *held;
+
+	options.max_bytes = 16 * page;
+	open_for_any_thread();
+	held = acquire(buffer, 6 * page);
+	if (index)
+		replace(buffer, page);
+	warm(buffer, 7 * page);
+	expect_eq(pindown_validate(cache, held), -ESTALE);
+	for (size_t i = 8; i < BUFFERS; i++) {
+		use(buffer + i * page, page);
+		expect_le(pins->bytes, 16 * page);
+	}
+	release(held);
+	warm_pages(buffer + 8 * page, 16);
+	expect_eq(pins->bytes, 16 * page);
+}
+
+static void *own_handle;
+static size_t retries;
+
+static int register_own(void *length)
+{
+	retries++;
+	return pin_create(pins, buffer, (size_t)length, 0, &own_handle);
+}
+
+static int make_room_for_own(size_t length, int error)
+{
+	const struct pindown_request request = { .size = sizeof(request),
+						 .addr = buffer,
+						 .length = length };
+
+	return pindown_make_room(cache, &request, error, register_own, (void *)length);
+}
+
+TEST(room_is_made_for_the_callers_own_registration, ONCE)
+{
+	open_for_any_thread();
+	siblings[0] = open_sibling();
+	pins->max_bytes = 8 * page;
+	use_pages_in(cache, 0, 4);
+	use_pages_in(siblings[0], 0, 4);
+	expect_eq(make_room_for_own(page, -EPERM), -EPERM);
+	expect_eq(make_room_for_own(page, -EINVAL), -EINVAL);
+	expect_eq(retries + pins->deregs, 0);
+
+	expect_ok(make_room_for_own(6 * page, -ENOMEM));
+	expect_eq(stats().regions, 0);
+	expect_eq(stats_in(siblings[0]).regions, 2);
+	pin_destroy(pins, own_handle);
+	expect_eq(make_room_for_own(9 * page, -ENOMEM), -ENOMEM);
+	expect_ok(pindown_close(siblings[0]));
+}
+
+TEST(room_is_made_after_a_vague_error_and_with_no_retry, ONCE)
+{
+	struct pindown_request request = { .size = sizeof(request), .length = 1 };
+
+	pins = pins_open(COUNTED_PINS);
+	pins->backend.flags = PINDOWN_VAGUE_ERRORS;
+	cache = open_sibling();
+	buffer = map_buffer(2 * page);
+	warm_pages(buffer, 2);
+	pins->max_regions = 2;
+	expect_ok(make_room_for_own(page, -EINVAL));
+	pin_destroy(pins, own_handle);
+
+	expect_eq(pindown_make_room(NULL, &request, -ENOMEM, NULL, NULL), -EINVAL);
+	expect_eq(pindown_make_room(cache, NULL, -ENOMEM, NULL, NULL), -EINVAL);
+	expect_eq(pindown_make_room(cache, &request, 0, NULL, NULL), -EINVAL);
+	expect_eq(pins_live(pins), 1);
+	expect_ok(pindown_make_room(cache, &request, -ENOMEM, NULL, NULL));
+	expect_eq(pindown_make_room(cache, &request, -ENOMEM, NULL, NULL), -ENOMEM);
+	expect_eq(pins_live(pins), 0);
+}

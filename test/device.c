@@ -101,8 +101,8 @@ TEST(a_hit_asks_once_and_a_host_hit_never, CACHING)
 
 static void expect_unlocked(void)
 {
-	expect_ok(pthread_mutex_trylock(&cache->lock));
-	pthread_mutex_unlock(&cache->lock);
+	expect_ok(pthread_mutex_trylock(&cache->watcher.lock));
+	pthread_mutex_unlock(&cache->watcher.lock);
 }
 
 TEST(identify_runs_with_no_lock_held, ONCE)

@@ -99,12 +99,12 @@ TEST(event_arrives_while_the_watch_of_a_hit_is_being_removed, UFFD | UNINSTRUMEN
 	old_region = acquire(buffer, page);
 	release(old_region);
 
-	ops = *cache->monitor.ops;
+	ops = *cache->watcher.monitor.ops;
 	real_queue = ops.queue;
 	queue = *real_queue;
 	queue.disarm = pause_before_clearing_mark;
 	ops.queue = &queue;
-	cache->monitor.ops = &ops;
+	cache->watcher.monitor.ops = &ops;
 	pins->after_reg = pause_after_reg;
 
 	superseder = start_thread(supersede, NULL);
@@ -127,10 +127,10 @@ static atomic_bool marks_are_locked;
 /* Keeps the reader from the marks until the hit waits for it, or has returned without waiting. */
 static void *delay_marks(void *unused)
 {
-	pthread_mutex_lock(&cache->monitor.lock);
+	pthread_mutex_lock(&cache->watcher.monitor.lock);
 	marks_are_locked = true;
-	await(phase == HIT_ENDED || cache->monitor.fence.delivery->sleepers);
-	pthread_mutex_unlock(&cache->monitor.lock);
+	await(phase == HIT_ENDED || cache->watcher.monitor.fence.delivery->sleepers);
+	pthread_mutex_unlock(&cache->watcher.monitor.lock);
 	return unused;
 }
 

@@ -175,8 +175,8 @@ TEST(full_table_of_regions_refuses_more_until_some_go, ALL_MONITORS)
 	options.max_regions = 2;
 	open_cache(REAL_PINS);
 	/* A million held regions would take too long under valgrind or emulation. */
-	expect_eq(cache->regions_max, options.max_regions + (1 << 20));
-	cache->regions_max = TABLE_SIZE;
+	expect_eq(cache->table.max, options.max_regions + (1 << 20));
+	cache->table.max = TABLE_SIZE;
 
 	/* The second round finds out whether the first has lost a slot. */
 	for (size_t round = 0; round < 2; round++) {
@@ -203,7 +203,7 @@ TEST(full_table_of_idle_regions_makes_room, CACHING)
 	void *owned;
 
 	open_cache(REAL_PINS);
-	cache->regions_max = TABLE_SIZE;
+	cache->table.max = TABLE_SIZE;
 	for (size_t i = 0; i <= TABLE_SIZE; i++)
 		warm(buffer + i * page, page);
 	expect_eq(stats().evictions, 1);
@@ -214,15 +214,15 @@ TEST(full_table_of_idle_regions_makes_room, CACHING)
 
 static _Atomic enum { NOT_FLUSHING, FLUSH_PAUSED, FLUSH_RESUMED, FLUSH_OVER } flushing;
 
-__typeof__(thread_nap) __real_thread_nap, __wrap_thread_nap;
+__typeof__(wait_pause) __real_wait_pause, __wrap_wait_pause;
 
-void __wrap_thread_nap(void)
+bool __wrap_wait_pause(struct wait *wait)
 {
 	if (flushing == FLUSH_PAUSED) {
 		flushing = FLUSH_RESUMED;
 		await(flushing == FLUSH_OVER);
 	}
-	__real_thread_nap();
+	return __real_wait_pause(wait);
 }
 
 static void pause_flush(struct pindown_region *region)
@@ -247,7 +247,7 @@ TEST(full_table_waits_for_the_slots_that_a_flush_is_freeing, CACHING)
 	pthread_t flusher;
 
 	open_cache(REAL_PINS);
-	cache->regions_max = TABLE_SIZE;
+	cache->table.max = TABLE_SIZE;
 	warm_pages(buffer, TABLE_SIZE);
 	pins->before_dereg = pause_flush;
 	flusher = start_thread(flush, NULL);

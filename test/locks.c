@@ -72,7 +72,7 @@ TEST(one_slow_miss_counts_as_one_timeout, CACHING)
 	open_cache(COUNTED_PINS);
 	pins->before_reg = outlast_the_waiters;
 	use(buffer, page);
-	expect_eq(cache->pending.timeouts, 1);
+	expect_eq(cache->pending.backoff.order, MISS_WAIT_BACKOFF.first);
 }
 
 static void *use_a_cache_while_cancelled(void *has_finished)
@@ -124,9 +124,9 @@ TEST(signal_handler_discards_while_its_thread_has_the_monitor_locked, UFFD)
 	warm_pages(buffer, DISCARDS);
 	expect_sys(sigaction(SIGUSR1, &action, NULL));
 
-	pthread_mutex_lock(&cache->monitor.lock);
+	pthread_mutex_lock(&cache->watcher.monitor.lock);
 	expect_ok(raise(SIGUSR1));
-	pthread_mutex_unlock(&cache->monitor.lock);
+	pthread_mutex_unlock(&cache->watcher.monitor.lock);
 	expect_fresh_pages(buffer, DISCARDS);
 }
 

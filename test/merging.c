@@ -159,6 +159,17 @@ TEST(union_beyond_the_limit_is_not_tried, CACHING)
 	expect_eq(stats().merged, 0);
 }
 
+TEST(union_that_would_not_fit_beside_a_held_part_is_not_tried, CACHING)
+{
+	const struct pindown_region *held;
+
+	options.max_bytes = 17 * page;
+	use_two_windows();
+	held = acquire(buffer, page);
+	expect_third_window_alone();
+	release(held);
+}
+
 TEST(off_registers_each_request, CACHING)
 {
 	options.merge = PINDOWN_MERGE_OFF;

@@ -3,6 +3,7 @@
 
 /* Which region a request finds, among ranges that touch, overlap or contain each other. */
 
+#include "monitor/monitor.h"
 #include "suite.h"
 
 static char *buffer;
@@ -150,4 +151,40 @@ TEST(region_cached_during_a_larger_miss_is_superseded, CACHING)
 	warm(buffer, 2 * page);
 	expect_eq(stats().superseded, 1);
 	expect_eq(pins_live(pins), 1);
+}
+
+static size_t searches;
+
+__typeof__(monitor_find) __real_monitor_find, __wrap_monitor_find;
+
+void *__wrap_monitor_find(struct monitor *monitor, struct range range,
+			  bool (*is_wanted)(void *owner, void *context), void *context)
+{
+	searches++;
+	return __real_monitor_find(monitor, range, is_wanted, context);
+}
+
+/* Each search passes all the regions that overlap, so one for each victim would be quadratic. */
+TEST(one_search_finds_all_that_are_superseded, CACHING)
+{
+	const struct pindown_region *parked, *held;
+
+	buffer = map_untouched(100 * page);
+	options.merge = PINDOWN_MERGE_OFF;
+	open_cache(COUNTED_PINS);
+	parked = acquire(buffer, page);
+	expect_eq(pindown_evict(cache), -ENOENT);
+	held = acquire(buffer + page, page);
+	for (size_t i = 2; i < 50; i++) {
+		use_pages(i, 1);
+		release(acquire_for(buffer + i * page, 50 * page, 1U << 16));
+	}
+	searches = 0;
+	expect(!use_pages(0, 100));
+	expect_eq(searches, 1);
+	expect_eq(stats().superseded, 50);
+	expect_eq(pindown_validate(cache, parked) + pindown_validate(cache, held), -2 * ESTALE);
+	release(parked);
+	release(held);
+	expect_eq(pins_live(pins), 48 + 1);
 }

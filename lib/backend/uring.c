@@ -268,6 +268,7 @@ int pindown_uring_backend(struct io_uring *ring, unsigned int slots,
 		.close = uring_close,
 		.flags = PINDOWN_PINS_COUNT_BY_USER | PINDOWN_PINS_COUNT_HUGE_PAGES,
 		.max_length = MAX_BUFFER_BYTES,
+		.slots = slots,
 	};
 	struct table *table;
 	int err;

@@ -3,16 +3,9 @@
 
 /* Acquire. A hit takes no lock. */
 #include "cache/check.h"
-#include "cache/lookup.h"
+#include "cache/drain.h"
 #include "cache/miss.h"
-#include "cache/pending.h"
 #include "util/sized.h"
-
-/* Regions to find stale, one after another, before registering for this use alone. */
-#define ATTEMPTS 4
-
-/* Misses of other threads to wait for, one after another. */
-#define WAITS 2
 
 /* A hold that has yet to be confirmed, and the region's state before it. */
 struct hold {
@@ -27,7 +20,7 @@ struct hold {
  */
 static ALWAYS_INLINE bool hit(struct pindown_cache *cache, struct lookup lookup, struct hold *hold)
 {
-	const struct monitor *monitor = &cache->monitor;
+	const struct monitor *monitor = &cache->watcher.monitor;
 	uint64_t flags = REGION_CACHED, fence = 0;
 	struct match match = { 0 };
 
@@ -36,8 +29,12 @@ static ALWAYS_INLINE bool hit(struct pindown_cache *cache, struct lookup lookup,
 		return false;
 	if (match.entry & INDEX_FENCED) {
 		flags |= REGION_FENCED;
-		if (unlikely(!fence_at_once(cache, match.region, &fence)))
-			return false;
+		if (unlikely(!fence_is_needless(&monitor->fence))) {
+			fence = REGION_FENCE;
+			if (unlikely(!fence_pass_at_once(&monitor->fence,
+							 region_range(match.region))))
+				return false;
+		}
 	}
 	*hold = (struct hold){ match.region, region_add_hit(match.region, fence) };
 	return likely((hold->state & REGION_HIT_FLAGS) == flags) &&
@@ -47,17 +44,20 @@ static ALWAYS_INLINE bool hit(struct pindown_cache *cache, struct lookup lookup,
 /* Keeps the hold if the region serves the lookup and is current, and else lets go. */
 static enum validity confirm(struct pindown_cache *cache, struct lookup lookup, struct hold hold)
 {
-	enum validity validity = REGION_IS_STALE;
+	enum validity validity = IS_STALE;
 
 	/* The last holder's slow release is under way, and ours will be one more. */
 	if ((hold.state & (REGION_HOLDS | REGION_SLOW_RELEASE)) == REGION_SLOW_RELEASE)
-		cache->pending_releases++;
-	if (hold.state & REGION_HITS_FULL)
-		region_collect_hits_unlocked(cache, hold.region);
+		cache->table.slow_releases++;
+	if (hold.state & REGION_HITS_FULL) {
+		cache_lock(cache);
+		region_collect_hits(cache, hold.region);
+		cache_unlock_and_deregister(cache);
+	}
 	if ((hold.state & (REGION_CACHED | REGION_HOLDS_FULL)) == REGION_CACHED &&
 	    region_serves(hold.region, lookup))
 		validity = region_check(cache, hold.region, hold.state);
-	if (validity != REGION_IS_CURRENT) {
+	if (validity != IS_CURRENT) {
 		cache->false_hits++;
 		pindown_release(cache, &hold.region->public);
 	} else if (hold.state & REGION_DEVICE) {
@@ -77,8 +77,8 @@ static struct region *find_locked(struct pindown_cache *cache, struct lookup loo
 	struct region *region;
 
 	while ((region = index_find(&cache->index, lookup)) &&
-	       !(region_state(region) & (REGION_OWNED | REGION_DEVICE)) &&
-	       region_has_fired(cache, region))
+	       !(region_state(region) & REGION_KIND) &&
+	       watch_has_fired(&cache->watcher, &region->watch))
 		region_retire_fired(cache, region);
 	return region;
 }
@@ -88,31 +88,33 @@ static struct region *find_locked(struct pindown_cache *cache, struct lookup loo
  * miss, or else does the miss.
  */
 static int hold_or_miss(struct pindown_cache *cache, const struct pindown_request *request,
-			int attempt, struct hold *hold, struct miss_result *missed)
+			int attempt, struct hold *hold, struct region **missed)
 {
-	struct lookup lookup = { (uintptr_t)request->addr, request->length, request->access };
 	struct miss_request missing = { .bytes = range_at(request->addr, request->length),
+					.access = request->access,
 					.argument = request->argument };
-	int err = lookup_check(cache, &lookup, &missing.pages);
+	int err =
+		watcher_pages_of(&cache->watcher, request->addr, request->length, &missing.pages) ?:
+			miss_check_access(cache, &missing.access);
+	struct lookup lookup = { (uintptr_t)request->addr, request->length, missing.access };
 	struct region *region;
 
 	if (err)
 		return err;
-	missing.access = lookup.access;
 	if (request->flags & PINDOWN_REQUEST_BYPASS) {
 		missing.refusal = UNCACHED_BYPASS;
 		return miss(cache, &missing, missed);
 	}
 
 	region = find_locked(cache, lookup);
-	*hold = hold_region(attempt < ATTEMPTS ? region : NULL);
+	*hold = hold_region(attempt < ACQUIRE_ATTEMPTS ? region : NULL);
 	if (hold->region)
 		return 0;
 	if (request->flags & PINDOWN_REQUEST_LOOKUP)
 		return -ENOENT;
 	if (region)
 		missing.refusal = UNCACHED_RACED;
-	else if (attempt < WAITS && pending_await(cache, missing.pages, missing.access))
+	else if (attempt < ACQUIRE_WAITS && pending_await(cache, missing.pages, missing.access))
 		return 0;
 	return miss(cache, &missing, missed);
 }
@@ -122,28 +124,28 @@ static NOINLINE int acquire_slowly(struct pindown_cache *cache,
 				   const struct pindown_region **out)
 {
 	struct lookup lookup = { (uintptr_t)request->addr, request->length, request->access };
-	struct miss_result result = { 0 };
+	struct region *region = NULL;
 	int err = 0;
 
 	if (!hold.region && !(request->flags & PINDOWN_REQUEST_BYPASS)) {
 		drain_if_free(cache);
 		hold = hold_region(index_find(&cache->index, lookup));
 	}
-	for (int attempt = 0; !result.region && !err; attempt++) {
-		enum validity validity =
-			hold.region ? confirm(cache, lookup, hold) : REGION_IS_STALE;
+	for (int attempt = 0; !region && !err; attempt++) {
+		enum validity validity = hold.region ? confirm(cache, lookup, hold) : IS_STALE;
 
-		if (validity == REGION_IS_CURRENT) {
-			result.region = hold.region;
+		if (validity == IS_CURRENT) {
+			region = hold.region;
 			break;
 		}
 		cache_lock_drained(cache);
-		err = hold_or_miss(cache, request, validity == REGION_IS_STALE ? attempt : ATTEMPTS,
-				   &hold, &result);
+		err = hold_or_miss(cache, request,
+				   validity == IS_STALE ? attempt : ACQUIRE_ATTEMPTS, &hold,
+				   &region);
 		cache_unlock_and_deregister(cache);
 	}
 	if (!err)
-		*out = &result.region->public;
+		*out = &region->public;
 	return err;
 }
 

@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 
 #include "cache/chunk.h"
+#include "cache/evict.h"
+#include "cache/register.h"
 #include "os/backing.h"
 #include "os/page.h"
 
@@ -15,9 +17,9 @@ static int map_backing(struct pindown_cache *cache, size_t length, struct range 
 {
 	int err;
 
-	if (cache->options.hugepages == PINDOWN_HUGEPAGES_OFF)
+	if (cache_options(cache)->hugepages == PINDOWN_HUGEPAGES_OFF)
 		return backing_map_small(length, range);
-	if (cache->options.hugepages == PINDOWN_HUGEPAGES_AUTO)
+	if (cache_options(cache)->hugepages == PINDOWN_HUGEPAGES_AUTO)
 		return backing_map_any(length, range);
 	err = backing_map_huge(length, range);
 	if (err == -EOPNOTSUPP)
@@ -35,7 +37,7 @@ static int register_backing(struct pindown_cache *cache, struct range range, uns
 	int err;
 
 	cache_lock(cache);
-	region = region_new_or_evict(cache, REGION_OWNED);
+	region = region_new(cache, REGION_OWNED);
 	cache_unlock_and_deregister(cache);
 	if (!region)
 		return -ENOMEM;
@@ -61,7 +63,7 @@ int chunk_create(struct pindown_cache *cache, size_t pages, unsigned int access,
 	if (err)
 		return err;
 	/* The address may be one that the caller freed without announcing it. */
-	monitor_announce(&cache->monitor, range);
+	monitor_announce(&cache->watcher.monitor, range);
 	pages = range_length(range) / page_size();
 	chunk = calloc(1, sizeof(*chunk) + pages);
 	err = chunk ? register_backing(cache, range, access, &chunk->region) : -ENOMEM;

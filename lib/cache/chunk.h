@@ -5,7 +5,7 @@
 #ifndef PINDOWN_CACHE_CHUNK_H
 #define PINDOWN_CACHE_CHUNK_H
 
-#include "cache/register.h"
+#include "cache/cache.h"
 
 struct chunk {
 	struct range range;

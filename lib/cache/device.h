@@ -3,20 +3,38 @@
 
 /*
  * Device memory, which no monitor can follow. Its driver gives each allocation an id that is never
- * reused, and a device region is current while its address still has that id.
+ * reused, and a device region is current while its address still has that id. Each call asks the
+ * backend, so none may be made under the cache's lock.
  */
 #ifndef PINDOWN_CACHE_DEVICE_H
 #define PINDOWN_CACHE_DEVICE_H
 
-#include "cache/check.h"
+#include "cache/cache.h"
+
+/* What identify() says of a request. */
+struct device_memory {
+	struct range range; /* to register */
+	uint64_t id;
+	bool is_cacheable;
+	enum pindown_device_memory kind; /* if identify() has refused it */
+};
+
+/* False for host memory. */
+bool device_identify(struct pindown_cache *cache, struct range bytes, struct range pages,
+		     struct device_memory *memory);
+
+bool device_has_id(struct pindown_cache *cache, const void *addr, uint64_t id);
 
 /*
- * Called and left under the lock, which it drops meanwhile. Asks about the next few device regions,
- * and retires those whose memory was freed: the driver keeps that allocated while it is registered.
+ * Asks about the next few device regions, and retires those whose memory was freed: the driver
+ * keeps that allocated while it is registered.
  */
-void device_sweep(struct pindown_cache *cache);
+void device_sweep_next(struct pindown_cache *cache);
 
-/* Under the lock. Counts an uncached miss by its enum pindown_device_memory. */
-void device_count_refusal(struct pindown_stats *stats, uint64_t kind);
+static inline void device_sweep(struct pindown_cache *cache)
+{
+	if (cache->device.is_occupied)
+		device_sweep_next(cache);
+}
 
 #endif

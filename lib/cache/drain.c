@@ -3,71 +3,68 @@
 
 #include "cache/device.h"
 #include "cache/drain.h"
-#include "os/file.h"
+#include "watch/drain.h"
 
-/* A cookie may outlive its region, or name one whose miss will see the mark for itself. */
-static void retire_by_cookie(struct pindown_cache *cache, uint64_t cookie)
+void drain_ask_for_room(struct pindown_cache *cache, size_t bytes)
 {
-	struct region *region = monitor_owner(&cache->monitor, cookie);
+	uint64_t asked = cache->sibling.bytes_asked;
 
-	if (region && region_cookie(region) == cookie && region_state(region) & REGION_CACHED)
-		region_retire_fired(cache, region);
+	while (asked < bytes &&
+	       !atomic_compare_exchange_weak(&cache->sibling.bytes_asked, &asked, bytes))
+		continue;
+	watcher_force_drain(&cache->watcher);
 }
 
-/* This ends, because under the lock only a rebuild arms watches, and each time fewer. */
+static NOINLINE void give_room(struct pindown_cache *cache)
+{
+	size_t asked = atomic_exchange(&cache->sibling.bytes_asked, 0), more = 1;
+
+	for (size_t freed = 0; more && freed < asked; freed += more)
+		more = evict_one(cache, &cache->host, LIMIT_ON_BYTES);
+}
+
+/* A sibling asks before it forces a drain, so its request is read after. */
 static void drain(struct pindown_cache *cache)
 {
-	uint64_t cookies[MONITOR_BATCH];
-	int count;
-
-	/* A drain thread that went on polling would be woken by each unmap, to find nothing. */
-	cache->drains++;
-	if (cache->drainer.is_polling && atomic_exchange(&cache->drainer.is_polling, false))
-		eventfd_set(descriptor_fd(cache->drainer.eventfd));
-	do {
-		uint64_t waiting = monitor_take_events(&cache->monitor);
-
-		cache->stats.queue_high_water = MAX(cache->stats.queue_high_water, waiting);
-		do {
-			count = monitor_read(&cache->monitor, cookies);
-			for (int i = 0; i < count; i++)
-				retire_by_cookie(cache, cookies[i]);
-		} while (count == MONITOR_BATCH);
-		if (count == -EOVERFLOW)
-			rebuild_after_overflow(cache);
-	} while (count == -EOVERFLOW);
-	if (count == -EBADF)
-		rebuild_give_up(cache);
+	drain_thread_note_drain(&cache->drain_thread);
+	watcher_drain(&cache->watcher);
+	if (cache->sibling.bytes_asked)
+		give_room(cache);
 }
 
 void cache_lock_drained(struct pindown_cache *cache)
 {
-	monitor_settle(&cache->monitor);
+	monitor_settle(&cache->watcher.monitor);
 	cache_lock(cache);
-	if (monitor_has_events(&cache->monitor))
+	if (monitor_has_events(&cache->watcher.monitor))
 		drain(cache);
 }
 
 void drain_if_free(struct pindown_cache *cache)
 {
-	monitor_settle(&cache->monitor);
-	if (monitor_has_events(&cache->monitor) && !pthread_mutex_trylock(&cache->lock)) {
+	monitor_settle(&cache->watcher.monitor);
+	if (monitor_has_events(&cache->watcher.monitor) && watcher_try_lock(&cache->watcher)) {
 		drain(cache);
 		cache_unlock_and_deregister(cache);
 	}
 }
 
-void drain_now(struct pindown_cache *cache)
+static NOINLINE void lock_and_drain(struct pindown_cache *cache)
 {
-	monitor_settle(&cache->monitor);
-	if (!monitor_has_events(&cache->monitor) && !cache->lacks_queue)
-		return;
+	struct watcher *watcher = &cache->watcher;
+
 	cache_lock(cache);
-	if (cache->lacks_queue)
-		rebuild_again(cache);
-	if (monitor_has_events(&cache->monitor))
+	if (watcher->rebuild.lacks_queue)
+		rebuild_again(watcher);
+	if (monitor_has_events(&watcher->monitor) || cache->sibling.bytes_asked)
 		drain(cache);
 	cache_unlock_and_deregister(cache);
+}
+
+void drain_now(struct pindown_cache *cache)
+{
+	if (watcher_has_work(&cache->watcher))
+		lock_and_drain(cache);
 }
 
 int pindown_progress(struct pindown_cache *cache)
@@ -77,35 +74,44 @@ int pindown_progress(struct pindown_cache *cache)
 	if (err)
 		return err;
 	drain_now(cache);
-	if (cache->has_device_regions) {
-		cache_lock(cache);
-		device_sweep(cache);
-		cache_unlock_and_deregister(cache);
-	}
+	device_sweep(cache);
 	return 0;
+}
+
+int pindown_flush(struct pindown_cache *cache)
+{
+	int err = cache_check(cache);
+
+	if (err)
+		return err;
+	cache_lock_drained(cache);
+	evict_set(cache, &cache->host);
+	evict_set(cache, &cache->device);
+	cache_unlock_and_deregister(cache);
+	cache_await_deregistrations(cache, &(struct wait){ .limit_ns = DEREG_WAIT_NS });
+	return 0;
+}
+
+/* Device memory takes a thousand times as long to register again, so it goes last. */
+int pindown_evict(struct pindown_cache *cache)
+{
+	int err = cache_check(cache);
+
+	if (err)
+		return err;
+	cache_lock_drained(cache);
+	err = evict_for_backend(cache, &cache->host, 1) ? 0 : -ENOENT;
+	cache_unlock_and_deregister(cache);
+	return err;
 }
 
 void pindown_invalidate(struct pindown_cache *cache, const void *addr, size_t length)
 {
-	int saved_errno = errno;
-
-	if (cache_check(cache) || !length)
-		return;
-	monitor_announce(&cache->monitor, range_at(addr, MIN(length, ~(uintptr_t)addr)));
-	errno = saved_errno;
+	if (!cache_check(cache))
+		watcher_announce(&cache->watcher, addr, length);
 }
 
 int pindown_get_fd(struct pindown_cache *cache, int *fd)
 {
-	int result = fd ? cache_check(cache) : -EINVAL;
-
-	if (result)
-		return result;
-	cache_lock(cache);
-	result = monitor_poll_fd(&cache->monitor);
-	cache_unlock_and_deregister(cache);
-	if (result < 0)
-		return result;
-	*fd = result;
-	return 0;
+	return (fd ? cache_check(cache) : -EINVAL) ?: watcher_get_fd(&cache->watcher, fd);
 }

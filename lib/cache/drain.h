@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
-/* Draining the queue: each cookie retires a region. */
+/* Giving pins back: of memory that has changed, and those that a sibling has asked for. */
 #ifndef PINDOWN_CACHE_DRAIN_H
 #define PINDOWN_CACHE_DRAIN_H
 
-#include "cache/rebuild.h"
+#include "cache/evict.h"
 
 /* Takes the lock, and drains. */
 void cache_lock_drained(struct pindown_cache *cache);
@@ -16,9 +16,7 @@ void drain_if_free(struct pindown_cache *cache);
 /* Takes the lock if there is something to drain, or a failed rebuild to repeat. */
 void drain_now(struct pindown_cache *cache);
 
-/* drain_thread.c. The start does nothing unless the option drain asks for it, and logs a failure.
- */
-int drain_thread_start(struct pindown_cache *cache);
-void drain_thread_stop(struct pindown_cache *cache);
+/* From any thread, without the lock. The cache's next call, even a hit, evicts so many bytes. */
+void drain_ask_for_room(struct pindown_cache *cache, size_t bytes);
 
 #endif

@@ -1,19 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
-/* Draining between the program's calls. */
 #include <string.h>
-#include <utlist.h>
 
-#include "cache/siblings.h"
+#include "cache/drain.h"
 #include "options/cpus.h"
-#include "os/file.h"
-
-/* Under drain=auto. While unmaps keep coming, the thread goes by this clock and not by events. */
-#define PERIOD_NS 20000000
-
-/* Enough for a dereg() that is meant for any thread. */
-#define AUTO_STACK_SIZE (256 << 10)
 
 /* What a drain thread can be asked. */
 enum { STOP = 1, UNPIN_IDLE = 2 };
@@ -26,34 +17,28 @@ static _Atomic unsigned int forking_threads, draining_threads;
 
 static void ask(struct pindown_cache *cache, uint32_t request)
 {
-	cache->drainer.requests |= request;
-	futex_wake_all(&cache->drainer.requests);
-	eventfd_set(descriptor_fd(cache->drainer.eventfd));
+	cache->drain_thread.requests |= request;
+	futex_wake_all(&cache->drain_thread.requests);
+	eventfd_set(descriptor_fd(cache->drain_thread.eventfd));
 }
 
 static bool is_asked(const struct pindown_cache *cache, uint32_t request)
 {
-	return cache->drainer.requests & request;
+	return cache->drain_thread.requests & request;
 }
 
-/* Asks each drain thread, if the request is not 0. Says whether one has yet to unpin. */
-static bool ask_all(uint32_t request)
+static bool ask_to_unpin(struct pindown_cache *cache, void *unused)
 {
-	struct siblings *siblings = siblings_get();
-	struct pindown_cache *cache;
-	bool is_due = false;
+	(void)unused;
+	if (cache->drain_thread.is_running && descriptor_fd(cache->drain_thread.eventfd) >= 0)
+		ask(cache, UNPIN_IDLE);
+	return false;
+}
 
-	if (!siblings)
-		return false;
-	pthread_mutex_lock(&siblings->lock);
-	DL_FOREACH(siblings->caches, cache) {
-		if (request && cache->drainer.is_running &&
-		    descriptor_fd(cache->drainer.eventfd) >= 0)
-			ask(cache, request);
-		is_due |= cache->drainer.is_running && is_asked(cache, UNPIN_IDLE);
-	}
-	pthread_mutex_unlock(&siblings->lock);
-	return is_due;
+static bool has_yet_to_unpin(struct pindown_cache *cache, void *unused)
+{
+	(void)unused;
+	return cache->drain_thread.is_running && is_asked(cache, UNPIN_IDLE);
 }
 
 /*
@@ -63,14 +48,14 @@ static bool ask_all(uint32_t request)
  */
 static void before_fork(void)
 {
-	struct timespec deadline = deadline_after(DEREG_WAIT_NS);
+	struct wait wait = { .limit_ns = DEREG_WAIT_NS };
 
-	for (bool is_due = ask_all(UNPIN_IDLE); is_due && !deadline_has_passed(&deadline);
-	     is_due = ask_all(0))
-		thread_nap();
+	siblings_visit(NULL, ask_to_unpin, NULL);
+	while (siblings_visit(NULL, has_yet_to_unpin, NULL) && wait_pause(&wait))
+		continue;
 	forking_threads++;
-	while (draining_threads && !deadline_has_passed(&deadline))
-		thread_nap();
+	while (draining_threads && wait_pause(&wait))
+		continue;
 }
 
 static void after_fork_in_parent(void)
@@ -95,11 +80,11 @@ static void drain_between_forks(struct pindown_cache *cache)
 {
 	for (draining_threads++; forking_threads && !is_asked(cache, STOP); draining_threads++) {
 		draining_threads--;
-		thread_nap();
+		wait_pause(&(struct wait){ 0 });
 	}
 	drain_now(cache);
 	/* Still counted as draining, so the fork that asked goes on waiting. */
-	if (atomic_fetch_and(&cache->drainer.requests, ~UNPIN_IDLE) & UNPIN_IDLE) {
+	if (atomic_fetch_and(&cache->drain_thread.requests, ~UNPIN_IDLE) & UNPIN_IDLE) {
 		cache_lock(cache);
 		evict_set(cache, &cache->host);
 		cache_unlock_and_deregister(cache);
@@ -112,76 +97,78 @@ static void drain_periodically(struct pindown_cache *cache)
 	uint64_t drains;
 
 	do {
-		struct timespec deadline = deadline_after(PERIOD_NS);
-
-		drains = cache->drains;
-		futex_wait_until(&cache->drainer.requests, 0, &deadline);
+		drains = cache->drain_thread.drains;
+		wait_while(&(struct wait){ .limit_ns = DRAIN_PERIOD_NS },
+			   &cache->drain_thread.requests, 0);
 		drain_between_forks(cache);
-	} while (cache->drains != drains && !is_asked(cache, STOP));
+	} while (cache->drain_thread.drains != drains && !is_asked(cache, STOP));
 }
 
 /* It ends early if the program closes our descriptors, once it has drained for the last time. */
 static void *drain_in_background(void *argument)
 {
 	struct pindown_cache *cache = argument;
-	bool is_auto = cache->options.drain == PINDOWN_DRAIN_AUTO;
+	bool is_auto = cache_options(cache)->drain == PINDOWN_DRAIN_AUTO;
 	int fd;
 
-	while (!is_asked(cache, STOP) && !cache->monitor.is_broken && !pindown_get_fd(cache, &fd)) {
+	while (!is_asked(cache, STOP) && !cache->watcher.monitor.is_broken &&
+	       !pindown_get_fd(cache, &fd)) {
 		int ready;
 
-		cache->drainer.is_polling = is_auto;
-		ready = file_wait(fd, descriptor_fd(cache->drainer.eventfd));
-		cache->drainer.is_polling = false;
+		cache->drain_thread.is_polling = is_auto;
+		ready = file_wait(fd, descriptor_fd(cache->drain_thread.eventfd));
+		cache->drain_thread.is_polling = false;
 		if (ready & SECOND_IS_READY)
-			eventfd_clear(descriptor_fd(cache->drainer.eventfd));
+			eventfd_clear(descriptor_fd(cache->drain_thread.eventfd));
 		if (is_auto && ready)
 			drain_periodically(cache);
 		else
 			drain_between_forks(cache);
 	}
 	drain_between_forks(cache);
-	cache->drainer.is_running = false;
+	cache->drain_thread.is_running = false;
 	return NULL;
 }
 
 int drain_thread_start(struct pindown_cache *cache)
 {
-	bool is_auto = cache->options.drain == PINDOWN_DRAIN_AUTO;
+	bool is_auto = cache_options(cache)->drain == PINDOWN_DRAIN_AUTO;
 	struct error_text error;
 	int fd, err;
 
-	if (cache->options.drain == PINDOWN_DRAIN_CALL || !cache_may_deregister(cache, NULL) ||
-	    (is_auto && !(cache->monitor.flags & MONITOR_WATCHES)))
+	if (cache_options(cache)->drain == PINDOWN_DRAIN_CALL ||
+	    !cache_may_deregister(cache, NULL) ||
+	    (is_auto && !(cache->watcher.monitor.flags & MONITOR_WATCHES)))
 		return 0;
-	cache->drainer.thread = (struct thread){ .name = "pindown-drain",
-						 .run = drain_in_background,
-						 .argument = cache,
-						 .stack_size = is_auto ? AUTO_STACK_SIZE : 0 };
+	cache->drain_thread.thread =
+		(struct thread){ .name = "pindown-drain",
+				 .run = drain_in_background,
+				 .argument = cache,
+				 .stack_size = is_auto ? DRAIN_STACK_SIZE : 0 };
 	err = pindown_get_fd(cache, &fd);
 	if (!err)
-		err = descriptor_open_eventfd(&cache->drainer.eventfd);
-	cache->drainer.is_running = true;
+		err = descriptor_open_eventfd(&cache->drain_thread.eventfd);
+	cache->drain_thread.is_running = true;
 	if (!err)
-		err = thread_start(&cache->drainer.thread);
+		err = thread_start(&cache->drain_thread.thread);
 	if (err)
 		err = error_describe(&error, err, "%s", strerror(-err));
 	else
-		err = cpus_apply(&cache->options, &cache->drainer.thread, &error);
+		err = cpus_apply(cache_options(cache), &cache->drain_thread.thread, &error);
 	if (!err)
 		return 0;
 	drain_thread_stop(cache);
-	cache->drainer.is_running = false;
-	log_at(&cache->options, is_auto ? PINDOWN_LOG_WARNING : PINDOWN_LOG_ERROR,
+	cache->drain_thread.is_running = false;
+	log_at(cache_options(cache), is_auto ? PINDOWN_LOG_WARNING : PINDOWN_LOG_ERROR,
 	       "cannot start the drain thread: %s", error.text);
 	return is_auto ? 0 : err;
 }
 
 void drain_thread_stop(struct pindown_cache *cache)
 {
-	if (!cache->drainer.eventfd)
+	if (!cache->drain_thread.eventfd)
 		return;
 	ask(cache, STOP);
-	thread_join(&cache->drainer.thread);
-	descriptor_close(&cache->drainer.eventfd);
+	thread_join(&cache->drain_thread.thread);
+	descriptor_close(&cache->drain_thread.eventfd);
 }

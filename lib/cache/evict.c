@@ -5,26 +5,23 @@
 
 #include "cache/evict.h"
 
-/* Evictions, or waits while other threads deregister, before giving up on a full table. */
-#define SLOT_TURNS 200
-
 static void count_eviction(struct pindown_cache *cache, const struct region *region,
-			   enum shortage_cause cause)
+			   enum limit limit)
 {
-	cache->stats.evictions++;
-	cache_trace(cache, "eviction", region_range(region));
+	cache_counts(cache)->evictions++;
+	watcher_trace(&cache->watcher, "eviction", region_range(region));
 	if (region_state(region) & REGION_DEVICE)
-		cache->stats.device_evictions++;
+		cache_counts(cache)->device_evictions++;
 	else
-		shortage_note_drop(&cache->shortage, region_range(region).start,
-				   region_charge(cache, region), cause);
+		limit_misses_note_drop(&cache->watcher.limit_misses, region_range(region).start,
+				       region_charge(&cache->table, region), limit);
 }
 
 /*
  * A region that was hit since its last turn goes round again, and a held one is parked. So each
  * step that evicts nothing follows a hit or a hold, and the cost for each acquire stays constant.
  */
-size_t evict_one(struct pindown_cache *cache, struct region_set *set, enum shortage_cause cause)
+size_t evict_one(struct pindown_cache *cache, struct region_set *set, enum limit limit)
 {
 	/* One round only, or hits on other threads could keep the hand going for ever. */
 	uint64_t chances = set->kept.regions;
@@ -42,42 +39,25 @@ size_t evict_one(struct pindown_cache *cache, struct region_set *set, enum short
 			DL_DELETE(set->clock, region);
 			DL_APPEND(set->clock, region);
 		} else if (region_retire_idle(cache, region)) {
-			count_eviction(cache, region, cause);
-			return region_charge(cache, region);
+			count_eviction(cache, region, limit);
+			return region_charge(&cache->table, region);
 		}
 	}
 	return 0;
 }
 
-/* Device memory takes a thousand times as long to register again, so it goes last. */
-size_t evict_for_backend(struct pindown_cache *cache)
+size_t evict_for_backend(struct pindown_cache *cache, struct region_set *set, size_t bytes)
 {
-	size_t bytes = cache->dead ? cache->dead->public.length :
-				     evict_one(cache, &cache->host, SHORT_IN_BACKEND);
+	struct region_set *other = set == &cache->host ? &cache->device : &cache->host;
+	size_t freed = 0, more = 1;
 
-	return bytes ? bytes : evict_one(cache, &cache->device, SHORT_IN_BACKEND);
-}
-
-uint64_t evict_bytes_counted(const struct pindown_cache *cache, const struct region_set *set)
-{
-	return set == &cache->host && cache->shares_budget ? cache->siblings->bytes :
-							     set->kept.bytes;
-}
-
-/* What the set may keep. A cache that its siblings cannot evict from must leave them their part. */
-static struct amount allowance(const struct pindown_cache *cache, const struct region_set *set)
-{
-	uint64_t others = evict_bytes_counted(cache, set) - set->kept.bytes;
-	struct amount allowed = set->limit;
-
-	allowed.bytes -= MIN(others, allowed.bytes);
-	if (set == &cache->host && cache->shares_budget && cache->siblings->is_contended &&
-	    !cache_may_deregister(cache, NULL)) {
-		uint64_t part = set->limit.bytes / MAX(cache->siblings->sharers, 1);
-
-		allowed.bytes = MIN(allowed.bytes, part);
-	}
-	return allowed;
+	for (const struct region *dead = cache->deregistrations.dead; dead && freed < bytes;
+	     dead = dead->next)
+		freed += dead->public.length;
+	for (; more && freed < bytes; freed += more)
+		more = evict_one(cache, set, LIMIT_OF_BACKEND) ?:
+			       evict_one(cache, other, LIMIT_OF_BACKEND);
+	return freed;
 }
 
 static bool has_room(struct amount kept, size_t bytes, struct amount allowed)
@@ -85,9 +65,9 @@ static bool has_room(struct amount kept, size_t bytes, struct amount allowed)
 	return kept.regions < allowed.regions && kept.bytes + bytes <= allowed.bytes;
 }
 
-/* What would be kept without the idle regions. It looks no further than it must. */
-static struct amount least_kept(struct pindown_cache *cache, struct region_set *set, size_t bytes,
-				struct amount allowed)
+/* It looks no further than it must. */
+static ALWAYS_INLINE bool could_fit(struct pindown_cache *cache, struct region_set *set,
+				    size_t bytes, struct amount allowed)
 {
 	struct amount kept = set->kept;
 	struct region *region, *next;
@@ -101,41 +81,28 @@ static struct amount least_kept(struct pindown_cache *cache, struct region_set *
 			region_park(cache, region, state);
 		} else {
 			kept.regions--;
-			kept.bytes -= region_charge(cache, region);
+			kept.bytes -= region_charge(&cache->table, region);
 		}
 	}
-	return kept;
+	return has_room(kept, bytes, allowed);
 }
 
-bool evict_for(struct pindown_cache *cache, struct region_set *set, size_t bytes)
+bool evict_could_fit(struct pindown_cache *cache, struct region_set *set, size_t bytes)
 {
-	struct amount allowed = allowance(cache, set);
+	return could_fit(cache, set, bytes, set->limit);
+}
 
-	if (!has_room(least_kept(cache, set, bytes, allowed), bytes, allowed))
+bool evict_to_fit(struct pindown_cache *cache, struct region_set *set, size_t bytes,
+		  struct amount allowed)
+{
+	if (has_room(set->kept, bytes, allowed))
+		return true;
+	if (!could_fit(cache, set, bytes, allowed))
 		return false;
 	while (!has_room(set->kept, bytes, allowed))
-		if (!evict_one(cache, set, evict_cause(set)))
+		if (!evict_one(cache, set, evict_cause(set, allowed)))
 			return false;
 	return true;
-}
-
-/* A slot is free only once its region is deregistered, and another thread may then take it. */
-struct region *region_new_or_evict(struct pindown_cache *cache, uint64_t flags)
-{
-	struct timespec deadline = { 0 };
-	struct region *region;
-
-	for (int turn = 0; !(region = region_new(cache, flags)) && turn < SLOT_TURNS; turn++) {
-		bool has_come = evict_for_backend(cache);
-
-		if (!has_come && !cache->dying)
-			break;
-		cache_unlock_and_deregister(cache);
-		if (!has_come)
-			cache_await_deregistrations(cache, &deadline);
-		cache_lock(cache);
-	}
-	return region;
 }
 
 /* A parked region is held, or its release has yet to return. */
@@ -147,34 +114,27 @@ void evict_set(struct pindown_cache *cache, struct region_set *set)
 		region_retire_idle(cache, region);
 }
 
-void evict_all(struct pindown_cache *cache)
+/* A place is free only once its region is deregistered, and another thread may then take it. */
+static NOINLINE struct region *take_after_evicting(struct pindown_cache *cache, uint64_t kind)
 {
-	evict_set(cache, &cache->host);
-	evict_set(cache, &cache->device);
+	struct wait wait = { .limit_ns = DEREG_WAIT_NS };
+	struct region *region = NULL;
+
+	for (int turn = 0; !region && turn < ROOM_SPARE_TURNS; turn++) {
+		bool has_evicted = evict_for_backend(cache, &cache->host, 1);
+
+		if (!has_evicted && !cache->deregistrations.unfinished)
+			break;
+		cache_unlock_and_deregister(cache);
+		if (!has_evicted)
+			cache_await_deregistrations(cache, &wait);
+		cache_lock(cache);
+		region = table_take(&cache->table, kind);
+	}
+	return region;
 }
 
-int pindown_flush(struct pindown_cache *cache)
+struct region *region_new(struct pindown_cache *cache, uint64_t kind)
 {
-	struct timespec deadline = { 0 };
-	int err = cache_check(cache);
-
-	if (err)
-		return err;
-	cache_lock_drained(cache);
-	evict_all(cache);
-	cache_unlock_and_deregister(cache);
-	cache_await_deregistrations(cache, &deadline);
-	return 0;
-}
-
-int pindown_evict(struct pindown_cache *cache)
-{
-	int err = cache_check(cache);
-
-	if (err)
-		return err;
-	cache_lock_drained(cache);
-	err = evict_for_backend(cache) ? 0 : -ENOENT;
-	cache_unlock_and_deregister(cache);
-	return err;
+	return table_take(&cache->table, kind) ?: take_after_evicting(cache, kind);
 }

@@ -5,32 +5,34 @@
 #ifndef PINDOWN_CACHE_EVICT_H
 #define PINDOWN_CACHE_EVICT_H
 
-#include "cache/drain.h"
+#include "cache/cache.h"
 
 /* Gives what the evicted region counted against the limit, or 0 if none was idle. */
-size_t evict_one(struct pindown_cache *cache, struct region_set *set, enum shortage_cause cause);
+size_t evict_one(struct pindown_cache *cache, struct region_set *set, enum limit limit);
 
-/* Has a region deregistered at the next unlock, a dead one or else an evicted one. As above. */
-size_t evict_for_backend(struct pindown_cache *cache);
-
-/* Evicts until one more region of so many bytes fits the limits. If that cannot help, evicts none.
+/*
+ * For a backend that is out of room: has so many bytes deregistered at the next unlock, if it can,
+ * and gives how many. Dead regions count. It evicts from this set first, and then from the other.
  */
-bool evict_for(struct pindown_cache *cache, struct region_set *set, size_t bytes);
+size_t evict_for_backend(struct pindown_cache *cache, struct region_set *set, size_t bytes);
 
-/* What counts against the set's limit on bytes: its own, and those of siblings that share it. */
-uint64_t evict_bytes_counted(const struct pindown_cache *cache, const struct region_set *set);
+/* Whether one more region of so many bytes fits the set's limit, without the idle ones. */
+bool evict_could_fit(struct pindown_cache *cache, struct region_set *set, size_t bytes);
 
-/* Which of its limits leaves the set no room. */
-static inline enum shortage_cause evict_cause(const struct region_set *set)
+/* Evicts until one more is within this amount. If that cannot help, evicts none. */
+bool evict_to_fit(struct pindown_cache *cache, struct region_set *set, size_t bytes,
+		  struct amount allowed);
+
+/* Which part of that amount leaves the set no room. */
+static inline enum limit evict_cause(const struct region_set *set, struct amount allowed)
 {
-	return set->kept.regions < set->limit.regions ? SHORT_OF_BYTES : SHORT_OF_REGIONS;
+	return set->kept.regions < allowed.regions ? LIMIT_ON_BYTES : LIMIT_ON_REGIONS;
 }
 
-/* Every idle region of one set, or of both. */
+/* Every idle region. */
 void evict_set(struct pindown_cache *cache, struct region_set *set);
-void evict_all(struct pindown_cache *cache);
 
-/* region_new(), but if the table is full it evicts, and drops the lock meanwhile. */
-struct region *region_new_or_evict(struct pindown_cache *cache, uint64_t flags);
+/* table_take(), but if the table is full it evicts, and drops the lock meanwhile. */
+struct region *region_new(struct pindown_cache *cache, uint64_t kind);
 
 #endif

@@ -2,16 +2,23 @@
 /* Copyright the pindown authors */
 
 /* What a caller can do with a region that it holds. */
-#include "config.h"
-
 #include "cache/check.h"
+
+/* Needs the lock. */
+static bool is_in_table(struct pindown_cache *cache, const struct region *region)
+{
+	if (pool_owns(&cache->table.pool, region))
+		return true;
+	cache_log(cache, ERROR, "%p is no region of this cache", (const void *)region);
+	return false;
+}
 
 static bool is_ours(struct pindown_cache *cache, const struct pindown_region *region)
 {
 	bool owns;
 
 	cache_lock(cache);
-	owns = region_is_ours(cache, region_of(region));
+	owns = is_in_table(cache, region_of(region));
 	cache_unlock_and_deregister(cache);
 	return owns;
 }
@@ -24,7 +31,7 @@ static NOINLINE void release_slowly(struct pindown_cache *cache, struct region *
 
 	if (is_valid) {
 		cache_lock(cache);
-		is_valid = region_is_ours(cache, region);
+		is_valid = is_in_table(cache, region);
 		if (is_valid)
 			region_finish_release(cache, region);
 		cache_unlock_and_deregister(cache);
@@ -75,8 +82,13 @@ int pindown_hold(struct pindown_cache *cache, const struct pindown_region *held)
 int pindown_validate(struct pindown_cache *cache, const struct pindown_region *held)
 {
 	int err = check_held(cache, held);
+	uint64_t state;
 
 	if (err)
 		return err;
-	return region_validate(cache, region_of(held)) == REGION_IS_CURRENT ? 0 : -ESTALE;
+	monitor_settle(&cache->watcher.monitor);
+	state = region_state(region_of(held));
+	return state & REGION_CACHED && region_check(cache, region_of(held), state) == IS_CURRENT ?
+		       0 :
+		       -ESTALE;
 }

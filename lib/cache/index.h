@@ -23,8 +23,7 @@
 /* Both a table and a region are aligned, which leaves their pointers' low bits for a tag. */
 #define INDEX_TAG ((uintptr_t)CACHE_LINE - 1)
 
-/* An entry's tag says which of its region's entries it is, may copy REGION_FENCED, and has a check.
- */
+/* An entry's tag has its ordinal in its region, may copy REGION_FENCED, and has a check. */
 #define INDEX_ORDINAL 7
 #define INDEX_FENCED 8
 #define INDEX_CHECK 48
@@ -50,8 +49,7 @@ struct index_table {
 struct match {
 	struct region *region;
 	uint64_t cookie; /* read before the range was compared */
-	uintptr_t entry; /* its INDEX_FENCED is a hint, since a plain load of the state word is slow
-			  */
+	uintptr_t entry; /* its INDEX_FENCED saves a slow load of the state word */
 };
 
 static inline struct index_table index_table(const struct index *index)
@@ -98,7 +96,7 @@ static ALWAYS_INLINE bool index_try(uintptr_t entry, struct lookup lookup, struc
 {
 	struct region *region = index_region(entry);
 
-	*match = (struct match){ region, region_cookie(region), entry };
+	*match = (struct match){ region, watch_cookie(&region->watch), entry };
 	return region_serves(region, lookup);
 }
 

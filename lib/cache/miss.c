@@ -2,164 +2,246 @@
 /* Copyright the pindown authors */
 
 #include "cache/device.h"
-#include "cache/keep.h"
+#include "cache/evict.h"
+#include "cache/merge.h"
 #include "cache/miss.h"
-#include "cache/pending.h"
-#include "cache/siblings.h"
+#include "cache/owned.h"
+#include "cache/register.h"
 
 /* One try at a registration. */
 struct attempt {
 	struct region *region;
 	struct watch watch; /* its range is what gets registered */
+	unsigned int access;
 	enum uncached_reason reason;
-	bool is_device; /* then nothing is watched */
-	uint64_t id; /* of its allocation */
-	uint64_t kind; /* why identify() refused it */
+	bool may_merge, is_union;
+	const struct device_memory *device; /* NULL for host memory; else nothing is watched */
 };
 
-/* Unless it says otherwise, each function is called and left under the lock. */
-
-static void arm(struct pindown_cache *cache, struct attempt *attempt)
+int miss_check_access(struct pindown_cache *cache, unsigned int *access)
 {
-	attempt->watch.owner = attempt->region;
-	monitor_watch(&cache->monitor, &attempt->watch, 1);
-	attempt->reason = attempt->watch.refusal;
-}
-
-static void disarm(struct pindown_cache *cache, struct attempt *attempt)
-{
-	if (attempt->watch.cookie)
-		monitor_unwatch(&cache->monitor, attempt->watch.cookie, attempt->region);
-	attempt->watch.cookie = 0;
-}
-
-/* After reg() has succeeded. */
-static void publish(struct pindown_cache *cache, struct attempt *attempt)
-{
-	region_count(cache, attempt->region);
-	if (!attempt->reason)
-		attempt->reason = keep_publish(cache, attempt->region, &attempt->watch);
-	if (attempt->reason) {
-		disarm(cache, attempt);
-		region_serve_once(cache, attempt->region);
+	if (*access & ~(ACCESS_RIGHTS | PINDOWN_BACKEND_BITS)) {
+		cache_log(cache, INFO, "refusing the access %#x: it has unknown bits", *access);
+		return -EINVAL;
 	}
+	if (*access & (PINDOWN_REMOTE_WRITE | PINDOWN_REMOTE_ATOMIC))
+		*access |= PINDOWN_LOCAL_WRITE;
+	return 0;
 }
 
-/* Without the lock. An earlier change may have had its event still on the way.
- */
-static bool is_covered_and_unchanged(struct monitor *monitor, struct watch *watch)
+/* Plan, under the lock */
+
+static bool is_within(struct amount limit, struct range range)
 {
-	if (monitor_cover(monitor, watch))
-		return false;
-	monitor_settle(monitor);
-	return !monitor_has_fired(monitor, watch->cookie);
+	return limit.regions && range_length(range) <= limit.bytes;
+}
+
+static enum uncached_reason drop_for_limit(struct pindown_cache *cache, struct range range)
+{
+	limit_misses_note_drop(
+		&cache->watcher.limit_misses, range.start, range_length(range),
+		evict_cause(&cache->host, budgets_allow(&cache->budgets, cache->host.limit)));
+	return UNCACHED_LIMIT;
+}
+
+/* What the siblings have of the cache's limit counts as kept, since it would need raising too. */
+static void note_need(struct pindown_cache *cache, struct range pages)
+{
+	const struct region_set *set = &cache->host;
+	struct amount allowed = budgets_allow(&cache->budgets, set->limit);
+	struct amount need = { set->kept.regions + (set->limit.regions - allowed.regions) + 1,
+			       set->kept.bytes + (set->limit.bytes - allowed.bytes) +
+				       range_length(pages) };
+
+	limit_misses_note_miss(&cache->watcher.limit_misses, pages.start, need);
+}
+
+static enum uncached_reason consider_host(struct pindown_cache *cache, struct watch *watch)
+{
+	/* Not owned memory, even when it is acquired with more rights than it has. */
+	if (owned_overlaps(cache->owned, watch->range))
+		return UNCACHED_UNWATCHABLE;
+	if (cache->watcher.limit_misses.dropped.regions)
+		note_need(cache, watch->range);
+	if (!is_within(cache->host.limit, watch->range))
+		return drop_for_limit(cache, watch->range);
+	return watcher_admit(&cache->watcher, watch);
+}
+
+static enum uncached_reason consider_device(struct pindown_cache *cache, struct range bytes,
+					    const struct device_memory *memory)
+{
+	if (!memory->is_cacheable)
+		return UNCACHED_DEVICE;
+	if (cache_options(cache)->monitor == PINDOWN_MONITOR_NONE)
+		return UNCACHED_NO_MONITOR;
+	return is_within(cache->device.limit, bytes) ? CACHEABLE : UNCACHED_LIMIT;
+}
+
+static void arm(struct pindown_cache *cache, struct attempt *attempt, struct range range)
+{
+	watcher_disarm(&cache->watcher, &attempt->watch);
+	attempt->watch.range = range;
+	attempt->reason = watcher_arm(&cache->watcher, &attempt->region->watch, &attempt->watch);
 }
 
 /*
- * Registers the union of the request and its neighbours, if that pays. Otherwise the attempt stays
- * one for the request. The neighbours are asked again once the union is watched, so that no page is
- * pinned which the program has given up meanwhile.
+ * The neighbours are asked again once the union is watched, so that no page is pinned which the
+ * program has given up meanwhile, or is giving up.
  */
-static bool register_union(struct pindown_cache *cache, const struct miss_request *request,
-			   struct attempt *attempt)
+static bool plan_union(struct pindown_cache *cache, const struct miss_request *request,
+		       struct attempt *attempt)
 {
-	struct range span = keep_merged_range(cache, request->pages, request->access);
-	bool is_registered = false;
-	struct attempt merge;
+	struct range span = merge_range(cache, request->pages, request->access);
 
 	if (range_contains(request->pages, span))
 		return false;
-	disarm(cache, attempt);
-	merge = *attempt;
-	merge.watch.range = span;
-	arm(cache, &merge);
-	if (!merge.reason &&
-	    range_contains(keep_merged_range(cache, request->pages, request->access), span)) {
-		cache_unlock_and_deregister(cache);
-		if (is_covered_and_unchanged(&cache->monitor, &merge.watch)) {
-			region_describe(merge.region, merge.watch.range, request->access);
-			is_registered = !register_once(
-				cache, merge.region, &(struct reg_call){ request->argument, true });
-		}
-		if (is_registered)
-			siblings_make_room(cache, region_charge(cache, merge.region));
-		cache_lock(cache);
-	}
-	if (!is_registered) {
-		disarm(cache, &merge);
-		arm(cache, attempt);
-		return false;
-	}
-	*attempt = merge;
-	cache->stats.merged++;
-	return true;
+	arm(cache, attempt, span);
+	if (!attempt->reason &&
+	    range_contains(merge_range(cache, request->pages, request->access), span))
+		return true;
+	arm(cache, attempt, request->pages);
+	return false;
+}
+
+/* Watches first, so that no change after reg() goes unseen. */
+static void plan(struct pindown_cache *cache, const struct miss_request *request,
+		 struct attempt *attempt)
+{
+	struct lookup lookup = { request->pages.start, range_length(request->pages),
+				 request->access };
+
+	if (attempt->reason || attempt->device)
+		return;
+	arm(cache, attempt, request->pages);
+	if (attempt->reason || attempt->watch.was_alone)
+		return;
+	attempt->is_union = attempt->may_merge && plan_union(cache, request, attempt);
+	/* A miss for rights asks for both kinds, so that two kinds of use settle on one region. */
+	if (!attempt->reason && !attempt->is_union)
+		attempt->access |= index_rights_over(&cache->index, lookup);
+}
+
+/* Register, without the lock */
+
+/* A union is not worth an eviction. An earlier change may have had its event still on the way. */
+static int register_union(struct pindown_cache *cache, const struct miss_request *request,
+			  struct attempt *attempt)
+{
+	struct monitor *monitor = &cache->watcher.monitor;
+
+	if (monitor_cover(monitor, &attempt->watch))
+		return -EAGAIN;
+	monitor_settle(monitor);
+	if (monitor_has_fired(monitor, attempt->watch.cookie))
+		return -EAGAIN;
+	region_describe(attempt->region, attempt->watch.range, attempt->access);
+	return register_once(cache, attempt->region, &(struct reg_call){ request->argument, true });
 }
 
 /*
- * Without the lock. An unwatched range is widened to its mapping's page size, which takes a
- * system call. Admission is there to save time, so its ranges are widened only if reg() refuses
- * them.
+ * An unwatched range is widened to its mapping's page size, which takes a system call. Admission is
+ * there to save time, so its ranges are widened only if reg() refuses them.
  */
 static int register_pages(struct pindown_cache *cache, const struct miss_request *request,
-			  struct attempt *attempt, unsigned int access)
+			  struct attempt *attempt)
 {
-	struct reg_call call = { request->argument, !attempt->reason };
+	struct reg_call call = { .argument = request->argument };
 
+	if (!attempt->reason)
+		attempt->reason = monitor_cover(&cache->watcher.monitor, &attempt->watch);
+	call.will_be_kept = !attempt->reason;
 	if (attempt->reason == UNCACHED_ADMISSION) {
-		region_describe(attempt->region, request->pages, access);
+		region_describe(attempt->region, request->pages, attempt->access);
 		if (!register_once(cache, attempt->region, &call))
 			return 0;
 	}
 	if (attempt->reason)
-		monitor_widen(&cache->monitor, &attempt->watch.range);
-	region_describe(attempt->region, attempt->watch.range, access);
+		monitor_widen(&cache->watcher.monitor, &attempt->watch.range);
+	region_describe(attempt->region, attempt->watch.range, attempt->access);
 	return register_region(cache, attempt->region, request->access, &call);
 }
 
-static int register_host(struct pindown_cache *cache, const struct miss_request *request,
-			 struct attempt *attempt)
-{
-	struct lookup lookup = { request->pages.start, range_length(request->pages),
-				 request->access };
-	int err;
-
-	if (!attempt->reason)
-		arm(cache, attempt);
-	if (!attempt->reason && !attempt->watch.was_alone &&
-	    register_union(cache, request, attempt))
-		return 0;
-	/* A miss for rights asks for both kinds, so that two kinds of use settle on one region. */
-	if (!attempt->reason && !attempt->watch.was_alone)
-		lookup.access |= index_rights_over(&cache->index, lookup);
-
-	cache_unlock_and_deregister(cache);
-	if (!attempt->reason)
-		attempt->reason = monitor_cover(&cache->monitor, &attempt->watch);
-	err = register_pages(cache, request, attempt, lookup.access);
-	if (!err && !attempt->reason)
-		siblings_make_room(cache, region_charge(cache, attempt->region));
-	cache_lock(cache);
-	return err;
-}
-
-/* The second look at the id shows that what was registered is the allocation that was asked about.
- */
+/* The second look at the id shows that what was registered is the allocation that was named. */
 static int register_device(struct pindown_cache *cache, const struct miss_request *request,
 			   struct attempt *attempt)
 {
 	struct region *region = attempt->region;
 	int err;
 
-	region_extra(cache, region)->id = attempt->id;
-	cache_unlock_and_deregister(cache);
-	region_describe(region, attempt->watch.range, request->access);
+	region_describe(region, attempt->device->range, attempt->access);
 	err = register_region(cache, region, request->access,
 			      &(struct reg_call){ .argument = request->argument });
-	if (!err && !attempt->reason && !cache_finds_id(cache, region->public.addr, attempt->id))
+	if (!err && !attempt->reason &&
+	    !device_has_id(cache, region->public.addr, attempt->device->id))
 		attempt->reason = UNCACHED_RACED;
-	cache_lock(cache);
 	return err;
 }
+
+static int register_planned(struct pindown_cache *cache, const struct miss_request *request,
+			    struct attempt *attempt)
+{
+	int err;
+
+	if (attempt->device)
+		return register_device(cache, request, attempt);
+	err = attempt->is_union ? register_union(cache, request, attempt) :
+				  register_pages(cache, request, attempt);
+	if (!err && !attempt->reason && cache->budgets.has_had_siblings)
+		budgets_make_room(cache, region_charge(&cache->table, attempt->region));
+	return err;
+}
+
+/* Commit, under the lock */
+
+static bool fit_and_publish(struct pindown_cache *cache, struct region_set *set,
+			    struct amount allowed, struct region *region, uint64_t flags)
+{
+	return evict_to_fit(cache, set, region_charge(&cache->table, region), allowed) &&
+	       !region_publish(cache, region, flags);
+}
+
+static enum uncached_reason keep_host(struct pindown_cache *cache, struct region *region,
+				      const struct watch *watch)
+{
+	if (watcher_keep(&cache->watcher, watch))
+		return UNCACHED_RACED;
+	if (!is_within(cache->host.limit, watch->range))
+		return drop_for_limit(cache, watch->range);
+	if (!watch->was_alone || !monitor_is_newest(&cache->watcher.monitor, watch->cookie))
+		merge_supersede(cache, region);
+	if (!fit_and_publish(cache, &cache->host, budgets_allow(&cache->budgets, cache->host.limit),
+			     region, watch->needs_fence ? REGION_FENCED : 0))
+		return drop_for_limit(cache, watch->range);
+	return CACHEABLE;
+}
+
+static enum uncached_reason keep_device(struct pindown_cache *cache, struct region *region,
+					uint64_t id)
+{
+	region_extra(&cache->table, region)->id = id;
+	return fit_and_publish(cache, &cache->device, cache->device.limit, region, 0) ?
+		       CACHEABLE :
+		       UNCACHED_LIMIT;
+}
+
+static void commit(struct pindown_cache *cache, struct attempt *attempt)
+{
+	struct region *region = attempt->region;
+
+	region_count(cache, region);
+	cache_counts(cache)->merged += attempt->is_union;
+	if (!attempt->reason)
+		attempt->reason = attempt->device ?
+					  keep_device(cache, region, attempt->device->id) :
+					  keep_host(cache, region, &attempt->watch);
+	if (attempt->reason) {
+		watcher_disarm(&cache->watcher, &attempt->watch);
+		region_serve_once(cache, region);
+	}
+}
+
+/* The whole, called and left under the lock */
 
 /* Gives a held region, which is cached unless the attempt has a reason. */
 static int make_attempt(struct pindown_cache *cache, const struct miss_request *request,
@@ -167,21 +249,37 @@ static int make_attempt(struct pindown_cache *cache, const struct miss_request *
 {
 	int err;
 
-	attempt->region = region_new_or_evict(cache, attempt->is_device ? REGION_DEVICE : 0);
+	attempt->region = region_new(cache, attempt->device ? REGION_DEVICE : 0);
 	if (!attempt->region) {
 		cache_log(cache, INFO, "no room for another region, with %" PRIu64 " registered",
-			  cache->stats.regions);
+			  cache->host.registered.regions);
 		return -ENOMEM;
 	}
-	err = attempt->is_device ? register_device(cache, request, attempt) :
-				   register_host(cache, request, attempt);
-	if (err) {
-		disarm(cache, attempt);
-		region_abandon(cache, attempt->region);
-	} else {
-		publish(cache, attempt);
+	plan(cache, request, attempt);
+
+	cache_unlock_and_deregister(cache);
+	err = register_planned(cache, request, attempt);
+	cache_lock(cache);
+
+	if (!err) {
+		commit(cache, attempt);
+		return 0;
 	}
+	watcher_disarm(&cache->watcher, &attempt->watch);
+	region_abandon(cache, attempt->region);
 	return err;
+}
+
+/* Tries again from the start, as the miss had considered it. */
+static NOINLINE int make_another_attempt(struct pindown_cache *cache,
+					 const struct miss_request *request,
+					 struct attempt *attempt, bool may_merge)
+{
+	*attempt =
+		(struct attempt){ .watch = { .range = request->pages, .uses = attempt->watch.uses },
+				  .access = request->access,
+				  .may_merge = may_merge };
+	return make_attempt(cache, request, attempt);
 }
 
 /*
@@ -189,78 +287,77 @@ static int make_attempt(struct pindown_cache *cache, const struct miss_request *
  * each registration and merges it again afterwards. A second registration beside the first does
  * neither. A cache's first race is taken as a real one, and only later ones are retried.
  */
-static bool may_be_false_alarm(const struct pindown_cache *cache, const struct attempt *attempt)
-{
-	return attempt->reason == UNCACHED_RACED && !attempt->is_device &&
-	       cache->monitor.flags & MONITOR_FALSE_ALARMS && cache->stats.uncached_raced;
-}
-
-/* Small allocations share a page, so a device region stops at the ends of its allocation. */
-static void identify(struct pindown_cache *cache, const struct miss_request *request,
-		     struct attempt *attempt)
-{
-	struct pindown_allocation allocation;
-	int answer;
-
-	device_sweep(cache);
-	cache_unlock_and_deregister(cache);
-	answer = cache_identify(cache, (void *)request->bytes.start, &allocation);
-	cache_lock(cache);
-	if (answer == -ENOENT)
-		return;
-	attempt->is_device = true;
-	attempt->id = allocation.id;
-	attempt->kind = answer ? allocation.kind : PINDOWN_DEVICE_OTHER;
-	if (!attempt->reason)
-		attempt->reason = keep_consider_device(cache, request->bytes, answer, &allocation);
-	attempt->watch.range =
-		range_span(request->bytes,
-			   answer ? request->bytes :
-				    range_common(request->pages,
-						 range_at(allocation.addr, allocation.length)));
-}
-
-/* Leaves in *attempt the one that is served. */
-static int make_attempts(struct pindown_cache *cache, const struct miss_request *request,
-			 struct attempt *attempt)
+static NOINLINE void retry_if_false_alarm(struct pindown_cache *cache,
+					  const struct miss_request *request,
+					  struct attempt *attempt)
 {
 	struct attempt second = *attempt;
-	int err = make_attempt(cache, request, attempt);
 
-	if (!err && may_be_false_alarm(cache, attempt) && !make_attempt(cache, request, &second)) {
+	if (cache->pending.has_raced && !request->refusal && !attempt->device &&
+	    cache->watcher.monitor.flags & MONITOR_FALSE_ALARMS &&
+	    !make_another_attempt(cache, request, &second, true)) {
 		region_discard(cache, attempt->region);
 		*attempt = second;
 	}
-	return err;
+	cache->pending.has_raced = true;
 }
 
-int miss(struct pindown_cache *cache, const struct miss_request *request,
-	 struct miss_result *result)
+static NOINLINE bool identify(struct pindown_cache *cache, const struct miss_request *request,
+			      struct device_memory *memory)
 {
-	struct attempt attempt = { .watch.range = request->pages, .reason = request->refusal };
+	bool is_device;
+
+	cache_unlock_and_deregister(cache);
+	device_sweep(cache);
+	is_device = device_identify(cache, request->bytes, request->pages, memory);
+	cache_lock(cache);
+	return is_device;
+}
+
+static void count_device_miss(struct pindown_stats *counts, const struct attempt *attempt)
+{
+	enum pindown_device_memory kind =
+		attempt->reason == UNCACHED_DEVICE ? attempt->device->kind : PINDOWN_DEVICE_OTHER;
+
+	counts->device_misses++;
+	counts->device_managed += kind == PINDOWN_DEVICE_MANAGED;
+	counts->device_pooled += kind == PINDOWN_DEVICE_POOLED;
+	counts->device_mapped += kind == PINDOWN_DEVICE_MAPPED;
+	counts->device_imported += kind == PINDOWN_DEVICE_IMPORTED;
+}
+
+int miss(struct pindown_cache *cache, const struct miss_request *request, struct region **region)
+{
+	struct attempt attempt = { .watch.range = request->pages,
+				   .access = request->access,
+				   .reason = request->refusal,
+				   .may_merge = true };
 	struct pending_miss pending;
+	struct device_memory device;
 	int err;
 
-	pending_begin(cache, &pending, request->pages, request->access);
-	if (cache->backend.identify)
-		identify(cache, request, &attempt);
-	if (!attempt.reason && !attempt.is_device)
-		attempt.reason = keep_consider(cache, request->pages, &attempt.watch.uses);
+	pending_begin(&cache->pending, &pending, request->pages, request->access);
+	if (cache->backend.identify && identify(cache, request, &device))
+		attempt.device = &device;
+	if (!attempt.reason)
+		attempt.reason = attempt.device ? consider_device(cache, request->bytes, &device) :
+						  consider_host(cache, &attempt.watch);
 	/* Nobody should wait for a region that they could not share. */
 	if (attempt.reason)
 		pending.pages.end = pending.pages.start;
-	err = make_attempts(cache, request, &attempt);
-	pending_end(cache, &pending);
+
+	err = make_attempt(cache, request, &attempt);
+	if (err && attempt.is_union)
+		err = make_another_attempt(cache, request, &attempt, false);
+	if (!err && attempt.reason == UNCACHED_RACED)
+		retry_if_false_alarm(cache, request, &attempt);
+	pending_end(&cache->pending, &pending);
 	if (err)
 		return err;
 
-	*result = (struct miss_result){ attempt.region, attempt.reason };
-	cache->stats.misses++;
-	cache->stats.device_misses += attempt.is_device;
-	if (attempt.reason == UNCACHED_DEVICE)
-		device_count_refusal(&cache->stats, attempt.kind);
-	cache_trace(cache, "miss", region_range(attempt.region));
-	if (attempt.reason)
-		keep_count_uncached(cache, region_range(attempt.region), attempt.reason);
+	*region = attempt.region;
+	watcher_note_miss(&cache->watcher, region_range(attempt.region), attempt.reason);
+	if (attempt.device)
+		count_device_miss(cache_counts(cache), &attempt);
 	return 0;
 }

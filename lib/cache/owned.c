@@ -9,25 +9,10 @@
 #include <uthash.h>
 
 #include "cache/chunk.h"
-#include "cache/lookup.h"
+#include "cache/miss.h"
 #include "cache/owned.h"
 #include "os/page.h"
-
-/*
- * A new chunk is an eighth of what is owned already: few registrations, little waste, and a first
- * one that is small beside any lock limit. A buffer larger than that has a chunk to itself.
- */
-#define CHUNK_SHARE 8
-#define CHUNK_PAGES_MIN 16
-#define CHUNK_PAGES_MAX 2048
-
-/*
- * A hold names a chunk, so one held buffer keeps all the freed pages of its chunk from reuse.
- * Buffers therefore share new chunks only while at most twice the peak in use is registered. Beyond
- * that each gets its own, which wastes nothing, and a few empty chunks are kept for the next.
- */
-#define SHARING_FACTOR 2
-#define SPARE_PAGES_MAX 64
+#include "util/leak_check.h"
 
 struct buffer {
 	void *addr;
@@ -36,11 +21,28 @@ struct buffer {
 	UT_hash_handle hh;
 };
 
+struct owned *owned_create(void)
+{
+	struct owned *owned = calloc(1, sizeof(*owned));
+
+	if (owned)
+		leak_check_keep(owned);
+	return owned;
+}
+
+void owned_destroy(struct owned *owned)
+{
+	if (owned)
+		interval_destroy(&owned->chunks);
+	free(owned);
+}
+
 /* These need the lock, up to add_chunk(). */
 
 static bool is_wasteful(const struct pindown_cache *cache)
 {
-	return cache->stats.owned_bytes > SHARING_FACTOR * cache->owned.peak_pages * page_size();
+	return cache->table.owned.bytes >
+	       CHUNK_SHARING_FACTOR * cache->owned->peak_pages * page_size();
 }
 
 static bool take_from(struct pindown_cache *cache, struct chunk *chunk, struct buffer *buffer)
@@ -51,13 +53,13 @@ static bool take_from(struct pindown_cache *cache, struct chunk *chunk, struct b
 	if (!buffer->addr)
 		return false;
 	if (chunk->is_spare)
-		cache->owned.spare_pages -= chunk->pages;
+		cache->owned->spare_pages -= chunk->pages;
 	chunk->is_spare = false;
-	cache->owned.used_pages += buffer->pages;
-	cache->owned.peak_pages = MAX(cache->owned.peak_pages, cache->owned.used_pages);
+	cache->owned->used_pages += buffer->pages;
+	cache->owned->peak_pages = MAX(cache->owned->peak_pages, cache->owned->used_pages);
 	buffer->chunk = chunk;
 	if (chunk->used == chunk->pages)
-		DL_DELETE(cache->roots->open_chunks, chunk);
+		DL_DELETE(cache->owned->open_chunks, chunk);
 	return true;
 }
 
@@ -65,7 +67,7 @@ static bool take_from_any(struct pindown_cache *cache, unsigned int access, stru
 {
 	struct chunk *chunk;
 
-	DL_FOREACH(cache->roots->open_chunks, chunk)
+	DL_FOREACH(cache->owned->open_chunks, chunk)
 		if (chunk->region->public.access == access && take_from(cache, chunk, buffer))
 			return true;
 	return false;
@@ -74,8 +76,8 @@ static bool take_from_any(struct pindown_cache *cache, unsigned int access, stru
 /* An empty chunk's region is retired, and its memory goes once that has been deregistered. */
 static void drop_chunk(struct pindown_cache *cache, struct chunk *chunk)
 {
-	DL_DELETE(cache->roots->open_chunks, chunk);
-	interval_remove(&cache->chunks, chunk->range.start, 0);
+	DL_DELETE(cache->owned->open_chunks, chunk);
+	interval_remove(&cache->owned->chunks, chunk->range.start, 0);
 	region_retire(cache, chunk->region);
 	free(chunk);
 }
@@ -84,17 +86,17 @@ static void drop_spare_chunks(struct pindown_cache *cache)
 {
 	struct chunk *chunk, *next;
 
-	DL_FOREACH_SAFE(cache->roots->open_chunks, chunk, next)
+	DL_FOREACH_SAFE(cache->owned->open_chunks, chunk, next)
 		if (chunk->is_spare)
 			drop_chunk(cache, chunk);
-	cache->owned.spare_pages = 0;
+	cache->owned->spare_pages = 0;
 }
 
 static bool is_worth_keeping(const struct pindown_cache *cache, const struct chunk *chunk)
 {
-	return cache->roots->buffers && !chunk->waiting && is_wasteful(cache) &&
-	       cache->owned.spare_pages + chunk->pages <=
-		       MIN(cache->owned.peak_pages, SPARE_PAGES_MAX);
+	return cache->owned->buffers && !chunk->waiting && is_wasteful(cache) &&
+	       cache->owned->spare_pages + chunk->pages <=
+		       MIN(cache->owned->peak_pages, CHUNK_SPARE_PAGES_MAX);
 }
 
 static void give_back(struct pindown_cache *cache, const struct buffer *buffer)
@@ -102,23 +104,23 @@ static void give_back(struct pindown_cache *cache, const struct buffer *buffer)
 	struct chunk *chunk = buffer->chunk;
 
 	if (chunk->used == chunk->pages)
-		DL_PREPEND(cache->roots->open_chunks, chunk);
+		DL_PREPEND(cache->owned->open_chunks, chunk);
 	chunk_give_back(chunk, buffer->addr, buffer->pages);
-	cache->owned.used_pages -= buffer->pages;
+	cache->owned->used_pages -= buffer->pages;
 	if (chunk->used)
 		return;
 	chunk->is_spare = is_worth_keeping(cache, chunk);
 	if (chunk->is_spare)
-		cache->owned.spare_pages += chunk->pages;
+		cache->owned->spare_pages += chunk->pages;
 	else
 		drop_chunk(cache, chunk);
-	if (!cache->owned.used_pages)
+	if (!cache->owned->used_pages)
 		drop_spare_chunks(cache);
 }
 
 static int record(struct pindown_cache *cache, struct buffer *buffer)
 {
-	HASH_ADD_PTR(cache->roots->buffers, addr, buffer);
+	HASH_ADD_PTR(cache->owned->buffers, addr, buffer);
 	if (buffer->hh.tbl)
 		return 0;
 	give_back(cache, buffer);
@@ -127,7 +129,7 @@ static int record(struct pindown_cache *cache, struct buffer *buffer)
 
 static size_t next_chunk_pages(const struct pindown_cache *cache, size_t buffer_pages)
 {
-	size_t share = cache->stats.owned_bytes / page_size() / CHUNK_SHARE;
+	size_t share = cache->table.owned.bytes / page_size() / CHUNK_SHARE;
 	size_t pages = MIN(MAX(share, CHUNK_PAGES_MIN), CHUNK_PAGES_MAX);
 
 	if (is_wasteful(cache))
@@ -139,12 +141,12 @@ static int publish(struct pindown_cache *cache, const struct chunk *chunk)
 {
 	int err;
 
-	interval_reserve(&cache->chunks);
-	if (!interval_insert(&cache->chunks, chunk->range, 0))
+	interval_reserve(&cache->owned->chunks);
+	if (!interval_insert(&cache->owned->chunks, chunk->range, 0))
 		return -ENOMEM;
 	err = region_publish(cache, chunk->region, 0);
 	if (err)
-		interval_remove(&cache->chunks, chunk->range.start, 0);
+		interval_remove(&cache->owned->chunks, chunk->range.start, 0);
 	return err;
 }
 
@@ -169,7 +171,7 @@ static int add_chunk(struct pindown_cache *cache, size_t pages, unsigned int acc
 		region_serve_once(cache, region);
 		free(chunk);
 	} else {
-		DL_PREPEND(cache->roots->open_chunks, chunk);
+		DL_PREPEND(cache->owned->open_chunks, chunk);
 		take_from(cache, chunk, buffer);
 		err = record(cache, buffer);
 	}
@@ -180,7 +182,6 @@ static int add_chunk(struct pindown_cache *cache, size_t pages, unsigned int acc
 
 int pindown_alloc(struct pindown_cache *cache, size_t length, unsigned int access, void **addr)
 {
-	struct lookup lookup = { 0, length, access };
 	int err = addr ? cache_check(cache) : -EINVAL;
 	struct buffer *buffer;
 	struct range pages;
@@ -188,7 +189,11 @@ int pindown_alloc(struct pindown_cache *cache, size_t length, unsigned int acces
 	bool is_reused;
 
 	if (!err)
-		err = length > PTRDIFF_MAX / 2 ? -ENOMEM : lookup_check(cache, &lookup, &pages);
+		err = length > PTRDIFF_MAX / 2 ?
+			      -ENOMEM :
+			      watcher_pages_of(&cache->watcher, NULL, length, &pages);
+	if (!err)
+		err = miss_check_access(cache, &access);
 	if (err)
 		return err;
 	buffer = calloc(1, sizeof(*buffer));
@@ -197,14 +202,14 @@ int pindown_alloc(struct pindown_cache *cache, size_t length, unsigned int acces
 	buffer->pages = range_length(pages) / page_size();
 
 	cache_lock(cache);
-	is_reused = take_from_any(cache, lookup.access, buffer);
+	is_reused = take_from_any(cache, access, buffer);
 	if (is_reused)
 		err = record(cache, buffer);
 	chunk_pages = next_chunk_pages(cache, buffer->pages);
 	cache_unlock_and_deregister(cache);
 
 	if (!is_reused)
-		err = add_chunk(cache, chunk_pages, lookup.access, buffer);
+		err = add_chunk(cache, chunk_pages, access, buffer);
 	if (err) {
 		free(buffer);
 		return err;
@@ -221,10 +226,10 @@ int pindown_free(struct pindown_cache *cache, void *addr)
 	if (err)
 		return err;
 	cache_lock(cache);
-	HASH_FIND_PTR(cache->roots->buffers, &addr, buffer);
+	HASH_FIND_PTR(cache->owned->buffers, &addr, buffer);
 	err = buffer ? 0 : -EINVAL;
 	if (buffer) {
-		HASH_DEL(cache->roots->buffers, buffer);
+		HASH_DEL(cache->owned->buffers, buffer);
 		give_back(cache, buffer);
 	}
 	cache_unlock_and_deregister(cache);
@@ -234,9 +239,9 @@ int pindown_free(struct pindown_cache *cache, void *addr)
 
 void owned_free_all(struct pindown_cache *cache)
 {
-	struct buffer *buffer = cache->roots->buffers, *next;
+	struct buffer *buffer = cache->owned->buffers, *next;
 
-	HASH_CLEAR(hh, cache->roots->buffers);
+	HASH_CLEAR(hh, cache->owned->buffers);
 	for (; buffer; buffer = next) {
 		next = buffer->hh.next;
 		give_back(cache, buffer);

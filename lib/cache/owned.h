@@ -7,7 +7,26 @@
 
 #include "cache/cache.h"
 
-/* Needs the lock. */
+/* The cache's lock guards it. It is on the heap, where a leak checker finds it, in a child too. */
+struct owned {
+	struct buffer *buffers; /* by address */
+	struct interval_tree chunks; /* their ranges */
+	struct chunk *open_chunks; /* those that are not all in use */
+	size_t used_pages, peak_pages; /* of buffers */
+	size_t spare_pages; /* of empty chunks */
+};
+
+/* NULL for lack of memory, which the second takes too. */
+struct owned *owned_create(void);
+void owned_destroy(struct owned *owned);
+
+/* These two need the lock. */
+
 void owned_free_all(struct pindown_cache *cache);
+
+static inline bool owned_overlaps(const struct owned *owned, struct range range)
+{
+	return owned->chunks.root && interval_overlapping(&owned->chunks, range);
+}
 
 #endif

@@ -5,7 +5,7 @@
 #ifndef PINDOWN_CACHE_PENDING_H
 #define PINDOWN_CACHE_PENDING_H
 
-#include "cache/region.h"
+#include "cache/state.h"
 
 struct pending_miss {
 	struct range pages;
@@ -16,13 +16,21 @@ struct pending_miss {
 	struct pending_miss *prev, *next;
 };
 
-/* Each call needs the cache's lock. */
+/* The cache's lock guards it, and each call needs that. */
+struct pending_misses {
+	struct pending_miss *list;
+	uint32_t begun;
+	unsigned int waiters;
+	_Atomic uint32_t ends; /* what the waiters sleep on */
+	struct backoff backoff; /* after misses that outlasted a wait */
+	bool has_raced; /* some miss has met a change of its memory */
+};
 
-void pending_begin(struct pindown_cache *cache, struct pending_miss *miss, struct range pages,
+void pending_begin(struct pending_misses *pending, struct pending_miss *miss, struct range pages,
 		   unsigned int access);
-void pending_end(struct pindown_cache *cache, struct pending_miss *miss);
+void pending_end(struct pending_misses *pending, struct pending_miss *miss);
 
-/* Whether another thread was registering this. If so it drops the lock, and waits for a while. */
+/* Whether it has waited for another thread that was registering this. It drops the lock if so. */
 bool pending_await(struct pindown_cache *cache, struct range pages, unsigned int access);
 
 #endif

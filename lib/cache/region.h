@@ -3,32 +3,34 @@
 
 /*
  * A region's life: registered by a miss, cached, retired, dead once the last hold is gone,
- * deregistered, and reused. Each call needs the cache's lock unless it says otherwise.
+ * deregistered, and reused. Each call needs the cache's lock.
  */
 #ifndef PINDOWN_CACHE_REGION_H
 #define PINDOWN_CACHE_REGION_H
 
-#include "cache/cache.h"
-
-/* Another thread's dereg() may need a lock that the waiter holds, so no wait for it is longer. */
-#define DEREG_WAIT_NS UINT64_C(2000000000)
-
-/* Unlocks, and then calls dereg() for the regions that died under the lock. */
-void cache_unlock_and_deregister(struct pindown_cache *cache);
+#include "cache/state.h"
 
 /*
- * Waits for the dereg() calls that other threads have begun, and says if it did wait. Call it
- * without the lock. The deadline starts as zero, and the first wait sets it.
+ * Dynamic regions that are evicted for one another. One that was cached stays in its set until it
+ * is dead, because its pages stay pinned. One that is served once never enters.
  */
-bool cache_await_deregistrations(struct pindown_cache *cache, struct timespec *deadline);
+struct region_set {
+	struct region *clock; /* the coldest first */
+	struct region
+		*parked; /* those that the clock found held, or that were retired while held */
+	struct amount kept; /* both together */
+	struct amount limit; /* fixed at open */
+	struct amount registered; /* also those that are served once */
+	atomic_bool is_occupied; /* kept up for device memory alone, and read without the lock */
+};
 
-/* It has one hold, or is NULL if there is no room. */
-struct region *region_new(struct pindown_cache *cache, uint64_t flags);
+/* How the watcher reaches the regions. */
+extern const struct watcher_client region_client;
 
-/* If it could not be registered. */
+/* For one from table_take() that could not be registered. */
 void region_abandon(struct pindown_cache *cache, struct region *region);
 
-/* If it was. It must then be published, served once, or discarded. */
+/* For one that was. It must then be published, or served once. */
 void region_count(struct pindown_cache *cache, const struct region *region);
 int region_publish(struct pindown_cache *cache, struct region *region, uint64_t flags);
 void region_serve_once(struct pindown_cache *cache, struct region *region);
@@ -36,14 +38,8 @@ void region_serve_once(struct pindown_cache *cache, struct region *region);
 /* Drops the one hold of a region that is served once. */
 void region_discard(struct pindown_cache *cache, struct region *region);
 
-/* Logs an error if it is not. */
-bool region_is_ours(struct pindown_cache *cache, const struct region *region);
-
 /* Moves a region's counts to the cache's. */
 void region_collect_hits(struct pindown_cache *cache, struct region *region);
-
-/* The same, when a hit has found REGION_HITS_FULL. It takes the lock. */
-void region_collect_hits_unlocked(struct pindown_cache *cache, struct region *region);
 
 /* Takes a held region off the clock, unless its state has changed. */
 void region_park(struct pindown_cache *cache, struct region *region, uint64_t held_state);
@@ -54,33 +50,16 @@ void region_retire(struct pindown_cache *cache, struct region *region);
 /* The same, because its watch has fired or its device memory was freed. */
 void region_retire_fired(struct pindown_cache *cache, struct region *region);
 
-/* Whichever of those two applies. */
-void region_retire_any(struct pindown_cache *cache, struct region *region);
-
 /* As region_retire(), but only if it is idle. */
 bool region_retire_idle(struct pindown_cache *cache, struct region *region);
 
 /* The work that REGION_SLOW_RELEASE asks of the last holder. */
 void region_finish_release(struct pindown_cache *cache, struct region *region);
 
-/* The rest needs no lock. */
-
-static inline struct region_extra *region_extra(const struct pindown_cache *cache,
-						const struct region *region)
+/* The list that a cached region of this set is on. */
+static inline struct region **region_list(struct region_set *set, uint64_t state)
 {
-	return (struct region_extra *)((uintptr_t)region + cache->extra_offset);
-}
-
-/* What it counts against a limit. */
-static inline size_t region_charge(const struct pindown_cache *cache, const struct region *region)
-{
-	return region->public.length +
-	       (cache->extra_offset ? region_extra(cache, region)->surcharge : 0);
-}
-
-static inline bool region_has_fired(const struct pindown_cache *cache, const struct region *region)
-{
-	return monitor_has_fired(&cache->monitor, region_cookie(region));
+	return state & REGION_SLOW_RELEASE ? &set->parked : &set->clock;
 }
 
 #endif

@@ -5,7 +5,7 @@
 #ifndef PINDOWN_CACHE_REGISTER_H
 #define PINDOWN_CACHE_REGISTER_H
 
-#include "cache/evict.h"
+#include "cache/cache.h"
 
 struct reg_call {
 	void *argument;

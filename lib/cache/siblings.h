@@ -1,33 +1,41 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
-/*
- * The other caches of the process. The lock limit and a device's keys are theirs too, so one cache
- * may evict from another whose backend allows that. No call here may be made under a cache's lock.
- */
+/* The caches of the process. No call here may be made under a cache's lock. */
 #ifndef PINDOWN_CACHE_SIBLINGS_H
 #define PINDOWN_CACHE_SIBLINGS_H
 
-#include "cache/evict.h"
+#include <pindown.h>
+#include <pthread.h>
 
-/* The process's list, or NULL for lack of memory. */
+#include "cache/budget.h"
+
+/* Wiped by fork. */
+struct siblings {
+	pthread_mutex_t lock; /* its holder takes no other lock of ours */
+	struct pindown_cache *caches;
+	struct resource_budget of_process, of_user, *of_devices;
+};
+
+struct sibling_link {
+	struct pindown_cache *prev, *next; /* siblings->lock */
+	unsigned int visitors; /* siblings->lock */
+	_Atomic uint64_t bytes_asked; /* by those that may not evict from this cache themselves */
+};
+
+/* NULL until the first cache is opened. */
 struct siblings *siblings_get(void);
 
 void siblings_join(struct pindown_cache *cache);
 
-/* Waits until no sibling is evicting from this cache. */
+/* Waits until the cache has no visitor. */
 void siblings_leave(struct pindown_cache *cache);
 
-/* Deregisters one idle region of some sibling. Gives its bytes, or 0. */
-size_t siblings_evict_one(struct pindown_cache *cache);
-
-/* A count that moves when a sibling has deregistered something. */
-uint64_t siblings_deregistered(struct pindown_cache *cache);
-
-/* cache_await_deregistrations() for the siblings, up to the first that it waits for. */
-bool siblings_await_deregistrations(struct pindown_cache *cache, struct timespec *deadline);
-
-/* Before so many bytes are kept: takes from the shared budget what the siblings should give up. */
-void siblings_make_room(struct pindown_cache *cache, size_t bytes);
+/*
+ * Shows each cache but this one, which may be NULL, until the function says true; and says if it
+ * did. The function runs with no lock held, and its cache stays open meanwhile.
+ */
+bool siblings_visit(const struct pindown_cache *cache,
+		    bool (*visit)(struct pindown_cache *sibling, void *context), void *context);
 
 #endif

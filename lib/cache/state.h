@@ -8,7 +8,7 @@
 #include <pindown.h>
 #include <stdatomic.h>
 
-#include "util/base.h"
+#include "watch/watch.h"
 
 /*
  * The state word: flags, then three counts. A hit adds to the counts blindly, which costs half of
@@ -25,6 +25,9 @@
 #define REGION_SLOW_RELEASE UINT64_C(8)
 #define REGION_WAS_HIT UINT64_C(16) /* before its hits were last collected */
 #define REGION_DEVICE UINT64_C(32) /* it has no watch, and a hit must compare its id */
+
+/* The flags that a region has for the whole of its life. */
+#define REGION_KIND (REGION_OWNED | REGION_DEVICE)
 
 #define REGION_HIT (UINT64_C(1) << 6) /* the hits since the clock last came by */
 #define REGION_HITS_FULL (UINT64_C(1) << 22)
@@ -48,14 +51,14 @@
 struct region {
 	struct pindown_region public; /* fixed from the first hold until deregistration */
 	_Atomic uint64_t state;
-	_Atomic uint64_t cookie; /* of its watch, once it is cached */
-	struct region *prev, *next; /* on the clock, parked, dead or free */
+	struct lasting_watch watch; /* of host memory, while it is cached */
+	struct region *prev, *next; /* in a set; or with no prev: dead or free */
 } __attribute__((aligned(CACHE_LINE)));
 
 /* Follows the backend's room, if the backend has a use for it. */
 struct region_extra {
 	uint64_t id; /* of a device region's allocation */
-	size_t surcharge; /* what the kernel counts as pinned beyond its length */
+	size_t extra_pinned_bytes; /* what the kernel counts as pinned beyond its length */
 };
 
 /* What an acquire asks for. */
@@ -65,17 +68,17 @@ struct lookup {
 	unsigned int access;
 };
 
-struct amount {
-	uint64_t regions;
-	uint64_t bytes;
-};
-
 static inline struct region *region_of(const struct pindown_region *public)
 {
 	return (struct region *)public;
 }
 
 /* Without a hold or the lock it is only a guess, since the region may be reused meanwhile. */
+static inline struct region *region_of_watch(const struct lasting_watch *watch)
+{
+	return container_of(watch, struct region, watch);
+}
+
 static inline struct range region_range(const struct region *region)
 {
 	return range_at(__atomic_load_n(&region->public.addr, __ATOMIC_RELAXED),
@@ -85,17 +88,6 @@ static inline struct range region_range(const struct region *region)
 static inline uint64_t region_state(const struct region *region)
 {
 	return atomic_load_explicit(&region->state, memory_order_acquire);
-}
-
-/* Pairs with region_set_cookie(): the watch is armed and the region described before it shows. */
-static inline uint64_t region_cookie(const struct region *region)
-{
-	return atomic_load_explicit(&region->cookie, memory_order_acquire);
-}
-
-static inline void region_set_cookie(struct region *region, uint64_t cookie)
-{
-	atomic_store_explicit(&region->cookie, cookie, memory_order_release);
 }
 
 /* Whether a registration with the first access serves a request for the second. */
@@ -138,12 +130,6 @@ static inline uint64_t region_add_hit(struct region *region, uint64_t fence)
 {
 	return atomic_fetch_add_explicit(&region->state, REGION_HOLD + REGION_HIT + fence,
 					 memory_order_acquire);
-}
-
-/* The same without a hold, for a caller that has one. */
-static inline uint64_t region_count_hit(struct region *region, uint64_t fence)
-{
-	return atomic_fetch_add_explicit(&region->state, REGION_HIT + fence, memory_order_relaxed);
 }
 
 /* Returns the state before. Release pairs with whoever next finds it idle and deregisters it. */

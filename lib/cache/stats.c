@@ -1,97 +1,33 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
-#include <string.h>
+#include <stdio.h>
 
-#include "cache/region.h"
 #include "cache/stats.h"
-#include "options/options.h"
-#include "util/sized.h"
+#include "os/budget.h"
+#include "watch/stats.h"
 
-#define STAT(field, text, level)                                                                 \
-	{                                                                                        \
-		.name = #field, .help = (text), .offset = offsetof(struct pindown_stats, field), \
-		.is_level = (level)                                                              \
-	}
-#define COUNT(field, text) STAT(field, text, 0)
-#define LEVEL(field, text) STAT(field, text, 1)
-
-static const struct pindown_stat_info table[] = {
-	COUNT(hits, "acquires served by a cached region"),
-	COUNT(misses, "acquires that registered"),
-	COUNT(uncached, "misses whose region was not kept"),
-	COUNT(evictions, "idle regions deregistered to make room"),
-	COUNT(invalidations, "regions retired because their memory changed"),
-	COUNT(overflows, "times that more watches fired than the queue held"),
-	COUNT(rebuilds, "new queues opened after an overflow"),
-	COUNT(rewatched, "held regions carried through a rebuild"),
-	LEVEL(regions, "dynamic regions registered now"),
-	LEVEL(bytes, "bytes of dynamic regions registered now"),
-	LEVEL(queue_depth, "events that the queue holds now"),
-	LEVEL(queue_high_water, "most events between two drains"),
-	LEVEL(suggested_queue_depth, "the power of two that would have avoided every overflow"),
-	LEVEL(peak_bytes, "most bytes of dynamic regions registered at once"),
-	COUNT(superseded, "regions retired because a new one contains them"),
-	LEVEL(owned_regions, "registrations of owned memory now"),
-	LEVEL(owned_bytes, "bytes of owned memory now"),
-	COUNT(uncached_bypass, "the caller asked to bypass the cache"),
-	COUNT(uncached_no_monitor, "there was no monitor, or no queue"),
-	COUNT(uncached_shared, "shared or file memory, which this monitor cannot follow"),
-	COUNT(uncached_device, "device memory or a PROT_NONE reservation"),
-	COUNT(uncached_unwatchable, "memory that the monitor could not watch"),
-	COUNT(uncached_raced, "the address space changed during the acquire"),
-	COUNT(uncached_limit, "no room under max_regions and max_bytes"),
-	COUNT(uncached_mappings, "watching it would cost the process too many mappings"),
-	COUNT(uncached_admission, "such buffers were freed before they were used again"),
-	COUNT(fences, "hits and validations that asked the kernel whether an unmap was under way"),
-	COUNT(merged, "misses that registered their union with overlapping regions"),
-	COUNT(limit_misses, "misses on a range that was dropped for lack of room, at least"),
-	LEVEL(suggested_max_regions, "the power of two that would have saved most of those misses"),
-	LEVEL(suggested_max_bytes, "the same in bytes"),
-	LEVEL(device_regions, "regions of device memory registered now"),
-	LEVEL(device_bytes, "bytes of device memory registered now"),
-	COUNT(device_hits, "hits on device memory"),
-	COUNT(device_misses, "misses on device memory"),
-	COUNT(device_invalidations, "regions retired because their device memory was freed"),
-	COUNT(device_evictions, "idle regions of device memory deregistered to make room"),
-	COUNT(device_managed, "uncached misses on managed memory"),
-	COUNT(device_pooled, "uncached misses on device memory from a pool"),
-	COUNT(device_mapped, "uncached misses on device memory that the program mapped itself"),
-	COUNT(device_imported, "uncached misses on imported device memory"),
-};
-
-_Static_assert(ARRAY_SIZE(table) == sizeof(struct pindown_stats) / sizeof(uint64_t),
-	       "each statistic needs its line");
-
-const struct pindown_stat_info *pindown_stat_at(size_t index)
+static struct pindown_stats gather(struct pindown_cache *cache)
 {
-	return index < ARRAY_SIZE(table) ? &table[index] : NULL;
-}
-
-struct pindown_stats stats_gather(struct pindown_cache *cache)
-{
+	const struct region *region;
 	struct pindown_stats stats;
-	struct amount enough;
 	uint64_t false_hits;
 
 	cache_lock(cache);
 	/* Read first: each of these is in some count of hits already. */
 	false_hits = atomic_load(&cache->false_hits);
-	stats = cache->stats;
+	stats = stats_of_watcher(&cache->watcher);
 	stats.device_hits = cache->device_hits;
-	stats.limit_misses = cache->shortage.misses;
-	enough = shortage_enough(&cache->shortage);
-	for (uint32_t slot = 0; slot < cache->regions_made; slot++)
-		stats_add_counts(&stats, region_state(pool_at(&cache->regions, slot)));
+	stats.regions = cache->host.registered.regions;
+	stats.bytes = cache->host.registered.bytes;
+	stats.device_regions = cache->device.registered.regions;
+	stats.device_bytes = cache->device.registered.bytes;
+	stats.owned_regions = cache->table.owned.regions;
+	stats.owned_bytes = cache->table.owned.bytes;
+	table_for_each(&cache->table, region)
+		stats_add_counts(&stats, region_state(region));
 	cache_unlock_and_deregister(cache);
-
 	stats.hits -= false_hits;
-	stats.fences += cache->monitor.fences;
-	stats.suggested_max_regions = enough.regions;
-	stats.suggested_max_bytes = enough.bytes;
-	stats.suggested_queue_depth = 1;
-	while (stats.suggested_queue_depth < MIN(stats.queue_high_water, QUEUE_DEPTH_CEILING))
-		stats.suggested_queue_depth *= 2;
 	return stats;
 }
 
@@ -100,12 +36,44 @@ int pindown_get_stats(struct pindown_cache *cache, struct pindown_stats *stats, 
 	int err = cache_check(cache);
 	struct pindown_stats all;
 
-	if (err)
-		return err;
-	if (!stats || !size || size % sizeof(uint64_t) || size > SIZED_MAX)
-		return -EINVAL;
-	all = stats_gather(cache);
-	memset(stats, 0, size);
-	memcpy(stats, &all, MIN(size, sizeof(all)));
+	if (err || !stats_fit(stats, size))
+		return err ?: -EINVAL;
+	all = gather(cache);
+	stats_copy_out(stats, size, &all);
 	return 0;
+}
+
+/* For a limit on bytes, or the backend's. */
+static void advise(const struct pindown_cache *cache, const struct pindown_stats *stats,
+		   char *advice, size_t size)
+{
+	uint64_t lock_limit = budget_lock_limit(), bytes = stats->suggested_max_bytes;
+	uint64_t divisor = budget_lock_divisor(cache->backend.flags & PINDOWN_PINS_COUNT_BY_USER);
+	bool was_refused = cache->watcher.limit_misses.latest == LIMIT_OF_BACKEND;
+
+	if (lock_limit != UINT64_MAX && bytes * divisor > lock_limit &&
+	    (cache->budgets.shares[PINS_OF_PROCESS].budget || was_refused))
+		snprintf(advice, size,
+			 "the lock limit of %s; %s would have been enough (ulimit -l %" PRIu64 ")",
+			 stats_as_text(lock_limit).text, stats_as_text(bytes * divisor).text,
+			 bytes * divisor / 1024);
+	else if (was_refused)
+		snprintf(
+			advice, size,
+			"the backend's own limit; room for %s regions and %s bytes would have been enough",
+			stats_as_text(stats->suggested_max_regions).text,
+			stats_as_text(bytes).text);
+	else
+		snprintf(advice, size, "max_bytes=%s; %s would have been enough",
+			 stats_as_text(cache->host.limit.bytes).text, stats_as_text(bytes).text);
+}
+
+void cache_log_summary(struct pindown_cache *cache)
+{
+	struct pindown_stats stats = gather(cache);
+	char advice[256];
+
+	advise(cache, &stats, advice, sizeof(advice));
+	stats_log_summary(&cache->watcher, &stats,
+			  cache->watcher.limit_misses.latest == LIMIT_ON_REGIONS ? NULL : advice);
 }

@@ -16,11 +16,18 @@
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
 #define CACHE_LINE 64
+#define container_of(pointer, type, member) ((type *)((uintptr_t)(pointer)-offsetof(type, member)))
 
 /* Half open: end is the first address outside. */
 struct range {
 	uintptr_t start;
 	uintptr_t end;
+};
+
+/* Of regions, or of watches. */
+struct amount {
+	uint64_t regions;
+	uint64_t bytes;
 };
 
 /* Alignments are powers of two. */

@@ -44,7 +44,8 @@ static uint64_t first_value(const struct interval_node *node, const struct inter
 }
 
 /* How many of the node's items come no later than this key. */
-static uint32_t count_up_to(const struct interval_node *node, uintptr_t start, uint64_t value)
+static ALWAYS_INLINE uint32_t count_up_to(const struct interval_node *node, uintptr_t start,
+					  uint64_t value)
 {
 	const struct interval *item = node->items, *end = item + node->count;
 

@@ -90,4 +90,83 @@
 /* In refusals. A recount reads all of /proc/self/maps. */
 #define RECOUNT_BACKOFF BACKOFF_RULE(1, 1, 12)
 
+/* The watcher */
+
+/* Watches beyond max_regions, for the misses that are under way. */
+#define WATCHES_SPARE 1024
+
+/* In misses, between attempts to repeat a failed rebuild. */
+#define REBUILD_BACKOFF BACKOFF_RULE(1, 1, 10)
+
+/* Wasted watches that go unpunished: some may be false alarms, and a program's start frees much. */
+#define ADMISSION_ADDRESS_GRACE 3
+#define ADMISSION_OVERALL_GRACE 8
+
+/* The last n of their back-offs. Only a watch can tell that a buffer is reused, so they are low. */
+#define ADMISSION_ADDRESS_LAST 4
+#define ADMISSION_OVERALL_LAST 6
+
+/* A sample of a dropped range must outlast the drops that follow, so one in so many replaces it. */
+#define DROPS_PER_SAMPLE 64
+
+/* The cache */
+
+/* Held regions may exceed max_regions by this many. */
+#define REGIONS_SPARE (1 << 20)
+
+/* Regions to find stale, one after another, before registering for this use alone. */
+#define ACQUIRE_ATTEMPTS 4
+
+/* Misses of other threads to wait for, one after another. */
+#define ACQUIRE_WAITS 2
+
+/* The other thread's reg() may need a lock that the waiter holds. No registration is this slow. */
+#define MISS_WAIT_NS MILLISECONDS(256)
+#define MISS_WAIT_NS_PER_MIB MILLISECONDS(1)
+
+/* In such waits. If they keep running out, they cost a program about a second in all. */
+#define MISS_WAIT_BACKOFF BACKOFF_RULE(4, 4, 16)
+
+/* The same holds for another thread's dereg(), and giving up too early fails a valid request. */
+#define DEREG_WAIT_NS MILLISECONDS(2000)
+
+/* Retries beyond one for each region. Other threads could supply something to evict for ever. */
+#define ROOM_SPARE_TURNS 64
+
+/* How often to evict after an error that may or may not mean that there is no room. */
+#define ROOM_VAGUE_RETRIES 2
+
+/*
+ * Never merging pins the same pages without bound, and always merging is quadratic on a sliding
+ * window. At so many times their union, the regions have paid for it.
+ */
+#define MERGE_FACTOR 2
+
+/* More than one, so that looking for freed device memory keeps ahead of the misses. */
+#define DEVICE_REGIONS_PER_SWEEP 4
+
+/* Under drain=auto. While unmaps keep coming, the thread goes by this clock and not by events. */
+#define DRAIN_PERIOD_NS MILLISECONDS(20)
+
+/* Enough for a dereg() that is meant for any thread. */
+#define DRAIN_STACK_SIZE (256 << 10)
+
+/* Owned memory */
+
+/*
+ * A new chunk is an eighth of what is owned already: few registrations, little waste, and a first
+ * one that is small beside any lock limit. A buffer larger than that has a chunk to itself.
+ */
+#define CHUNK_SHARE 8
+#define CHUNK_PAGES_MIN 16
+#define CHUNK_PAGES_MAX 2048
+
+/*
+ * A hold names a chunk, so one held buffer keeps all the freed pages of its chunk from reuse.
+ * Buffers therefore share new chunks only while at most twice the peak in use is registered. Beyond
+ * that each gets its own, which wastes nothing, and a few empty chunks are kept for the next.
+ */
+#define CHUNK_SHARING_FACTOR 2
+#define CHUNK_SPARE_PAGES_MAX 64
+
 #endif

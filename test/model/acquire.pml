@@ -34,7 +34,7 @@ inline region_check()
 inline confirm()
 {
 	if
-	:: d_step { was_being_released; was_being_released = 0; pending_releases++ }
+	:: d_step { was_being_released; was_being_released = 0; slow_releases++ }
 	:: !was_being_released
 	fi;
 	if

@@ -132,7 +132,7 @@ init
 	d_step { !cache_locked && is_nothing_held && !dying; cache_locked = 1 };
 #else
 	d_step {
-		!cache_locked && is_nothing_held && !dying && !pending_releases;
+		!cache_locked && is_nothing_held && !dying && !slow_releases;
 		cache_locked = 1
 	};
 #endif

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * Device memory: identify() and register_device() in lib/cache/miss.c, check_id() in region.c, and
+ * Device memory: identify() and register_device() in lib/cache/miss.c, check_id() in check.c, and
  * device.c. Two allocations lie side by side. A request is for the first, or runs on into the second.
  * What the code does under the cache's lock is one step here, and each identify() is another.
  */

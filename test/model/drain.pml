@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Drain and rebuild: lib/cache/drain.c and rebuild.c. All of it needs the cache's lock. */
+/* Drain and rebuild: lib/watch/drain.c and rebuild.c, for the cache. All of it needs the lock. */
 
 byte live; /* the regions to carry over */
 byte new_cookies[SLOTS];
 
 #define region_has_fired(slot) has_fired(regions[slot].cookie)
 
-inline choose_held_regions()
+inline choose_those_in_use()
 {
 	d_step { collect(todo, is_on_a_list(i)) };
 	do
@@ -70,7 +70,7 @@ inline ask_old_watches()
 inline rebuild()
 {
 	d_step { current = !current; queues[current].is_open = 1; lacks_queue = 0 };
-	choose_held_regions();
+	choose_those_in_use();
 #if defined(FLAW_ASK_CLOSE_ARM) || defined(FLAW_CLOSE_ARM_ASK)
 	end_queue((1 - current));
 	arm_new_watches();
@@ -92,7 +92,7 @@ inline go_uncached()
 
 #define queue queues[current]
 
-/* This and the fresh cookie of region_new() would each be enough, so the flaw removes both. */
+/* This and the fresh cookie of table_take() would each be enough, so the flaw removes both. */
 #ifdef FLAW_KEEP_LAST_COOKIE
 #define owns_event(slot) true
 #else

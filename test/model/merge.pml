@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * A model of merging: register_union() in lib/cache/miss.c, and keep_merged_range() in keep.c. One
+ * A model of merging: plan_union() and register_union() in lib/cache/miss.c, and merge.c. One
  * thread misses on pages 0 and 1 while a neighbour is cached for pages 1 and 2, and then looks for
  * a hit on what it kept. Others replace any of the pages. Define KERNEL or UFFD. Each FLAW_ macro
  * breaks one rule of the code on purpose.
@@ -129,7 +129,7 @@ inline register_union()
 	:: !refused -> cover()
 	:: else
 	fi;
-#ifndef FLAW_PIN_FIRED_UNION /* is_covered_and_unchanged() */
+#ifndef FLAW_PIN_FIRED_UNION /* the look at the mark before reg() */
 	settle();
 	refused = refused || !watch;
 #endif

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* lib/cache/miss.c and keep.c, without merging. Each part is entered and left under the lock. */
+/* lib/cache/miss.c, without merging. Each part is entered and left under the lock. */
 
 #define serves(slot) (regions[slot].cached && regions[slot].address == wanted)
 
@@ -34,7 +34,7 @@ inline disarm()
 #endif
 
 /* Sets refused unless the region is cached. */
-inline keep_publish()
+inline keep_host()
 {
 	if
 	:: may_publish ->
@@ -50,22 +50,22 @@ inline keep_publish()
 		};
 		retire_all(todo);
 #if LIMIT
-		evict_for();
+		evict_to_fit();
 #endif
 		d_step { refused = is_full; regions[mine].cached = !refused }
 	:: d_step { !may_publish; refused = 1 }
 	fi
 }
 
-inline publish()
+inline commit()
 {
-	keep_publish();
+	keep_host();
 	if
 	:: d_step { !refused; my_cookie = 0 }
 	:: refused ->
 		disarm();
 		d_step {
-			pending_releases++;
+			slow_releases++;
 			regions[mine].slow_release = 1;
 			my_cookie = 0;
 			refused = 0
@@ -78,7 +78,7 @@ inline abandon()
 	disarm();
 	d_step {
 		regions[mine].holds--;
-		put_free(BIT(mine));
+		table_give_back(BIT(mine));
 		mine = NONE;
 		my_cookie = 0;
 		refused = 0
@@ -97,23 +97,23 @@ inline miss()
 {
 	if
 	:: d_step { !free_slots; refused = 0 }
-	:: d_step { free_slots; region_new() };
+	:: d_step { free_slots; table_take() };
 #if defined(FLAW_REGISTER_BEFORE_WATCH)
 		reg(mine, wanted);
 		arm();
 		cover_unless_refused();
-		publish()
+		commit()
 #elif defined(FLAW_COVER_BEFORE_WATCH)
 		cover_unless_refused();
 		arm();
 		reg(mine, wanted);
-		publish()
+		commit()
 #else
 		arm();
 		cache_unlock_and_deregister();
 		cover_unless_refused();
 		if
-		:: reg(mine, wanted); cache_lock(); publish()
+		:: reg(mine, wanted); cache_lock(); commit()
 #if FAILURES
 		:: d_step { failures_left; failures_left-- }; cache_lock(); abandon()
 #endif

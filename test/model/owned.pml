@@ -16,7 +16,7 @@ inline publish_chunk()
 	:: d_step {
 		failures_left;
 		failures_left--;
-		pending_releases++;
+		slow_releases++;
 		regions[mine].slow_release = 1
 	}
 #endif
@@ -29,7 +29,7 @@ inline alloc()
 	cache_lock();
 	if
 	:: !free_slots
-	:: d_step { free_slots; region_new(); regions[mine].owned = 1 };
+	:: d_step { free_slots; table_take(); regions[mine].owned = 1 };
 		cache_unlock_and_deregister();
 		if
 		:: reg(mine, OWNED_ADDRESS); cache_lock(); publish_chunk()

@@ -1,14 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* A region's life: lib/cache/region.[ch], hold.c, register.c and evict.c. */
+/* A region's life: lib/cache/table.c, region.c, deregister.c, hold.c, register.c and evict.c. */
 
 inline cache_lock()
 {
 	d_step { !cache_locked; forbid(used_after_close, is_closed); cache_locked = 1 }
 }
 
-/* Takes a free slot into mine, with one hold. Only inside a d_step, like the next. */
-inline region_new()
+/*
+ * Takes a free slot into mine, with one hold. Only inside a d_step, like the next. The code forgets
+ * the last cookie earlier, when it removes the watch.
+ */
+inline table_take()
 {
 	mine = LOWEST(free_slots);
 	free_slots = free_slots & ~BIT(mine);
@@ -18,7 +21,7 @@ inline region_new()
 	regions[mine].holds++
 }
 
-inline put_free(set)
+inline table_give_back(set)
 {
 	for (i : 0 .. SLOTS - 1) {
 		regions[i].owned = regions[i].owned && !((set) & BIT(i))
@@ -56,7 +59,7 @@ inline cache_unlock_and_deregister()
 		d_step {
 			!cache_locked;
 			forbid(used_after_close, is_closed);
-			put_free(my_dead);
+			table_give_back(my_dead);
 			dying = dying & ~my_dead;
 			my_dead = 0
 		}
@@ -83,7 +86,7 @@ inline reg(slot, its_address)
 /* One compare-and-swap on the state word. */
 inline withdraw(slot)
 {
-	pending_releases = pending_releases + (regions[slot].holds && !regions[slot].slow_release);
+	slow_releases = slow_releases + (regions[slot].holds && !regions[slot].slow_release);
 	regions[slot].cached = 0;
 	fired = fired | lists_retired << slot;
 	regions[slot].slow_release = regions[slot].holds > 0;
@@ -118,7 +121,7 @@ inline evict()
 	:: d_step {
 		is_on_clock(other) && regions[other].holds;
 		regions[other].slow_release = 1;
-		pending_releases++
+		slow_releases++
 	}
 #ifdef FLAW_EVICT_IN_TWO_STEPS
 	:: is_on_clock(other) && !regions[other].holds ->
@@ -134,7 +137,7 @@ inline evict()
 
 #define is_full (LIMIT && (is_on_a_list(0) || is_on_a_list(1) || is_on_a_list(SLOTS - 1)))
 
-inline evict_for()
+inline evict_to_fit()
 {
 	do
 	:: is_full && (is_on_clock(0) || is_on_clock(1) || is_on_clock(SLOTS - 1)) -> evict()
@@ -166,7 +169,7 @@ inline release_slowly(slot)
 			dead = dead | (regions[slot].cached -> 0 : BIT(slot))
 		:: else
 		fi;
-		pending_releases--;
+		slow_releases--;
 		slot = NONE
 	};
 	cache_unlock_and_deregister()

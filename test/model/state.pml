@@ -106,7 +106,7 @@ byte dying; /* dead regions that are not yet free */
 byte fired; /* a watcher's retired regions, until they are collected */
 byte chunk = NONE; /* the owned region, until its buffer is freed */
 
-byte pending_releases;
+byte slow_releases;
 bit is_closed;
 
 /* Sets a variable to the slots i that meet a condition. Only inside a d_step. */

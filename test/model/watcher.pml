@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* lib/cache/watcher.c: a watch is a region that is held until it is removed. */
+/*
+ * lib/watch/public.c. To the watcher its watch is as a region that is held until it is removed, so
+ * the model uses one.
+ */
 
 /* For the checks: the watches that the program has, and those of them that it has collected. */
 byte added, collected;
@@ -10,7 +13,7 @@ inline region_discard()
 {
 	regions[mine].holds--;
 	regions[mine].slow_release = 0;
-	pending_releases--;
+	slow_releases--;
 	dead = dead | BIT(mine);
 	mine = NONE
 }
@@ -31,13 +34,14 @@ inline watch_add()
 	cache_unlock_and_deregister()
 }
 
+/* The second look of watch_has_fired(). */
 #ifdef FLAW_VALIDATE_ONCE
 #define has_moved false
 #else
 #define has_moved (regions[mine].cookie != my_cookie)
 #endif
 
-inline region_validate()
+inline check_slowly()
 {
 	settle();
 	do
@@ -64,7 +68,7 @@ inline watch_check()
 	/* monitor_is_surely_armed() may deny an armed mark. */
 	if
 	:: validity == CURRENT
-	:: true -> region_validate()
+	:: true -> check_slowly()
 	fi;
 	atomic {
 		forbid(stale, validity == CURRENT && regions[mine].pinned < promised);

@@ -70,12 +70,12 @@ bool hit_skips_fence(void)
 
 enum solo_state solo_state(void)
 {
-	return __atomic_load_n(&cache->monitor.fence.solo->state, __ATOMIC_RELAXED);
+	return __atomic_load_n(&cache->watcher.monitor.fence.solo->state, __ATOMIC_RELAXED);
 }
 
 void solo_encourage(void)
 {
-	struct solo *solo = cache->monitor.fence.solo;
+	struct solo *solo = cache->watcher.monitor.fence.solo;
 
 	if (atomic_flag_test_and_set(&solo->lock))
 		return;
@@ -88,7 +88,7 @@ void solo_encourage(void)
 
 static const char *obstacle(void)
 {
-	const char *text = cache->monitor.fence.solo->obstacle;
+	const char *text = cache->watcher.monitor.fence.solo->obstacle;
 
 	return text ? text : "no obstacle";
 }

@@ -249,7 +249,7 @@ TEST(an_unmap_under_way_is_seen_after_a_dup2_over_the_userfaultfd, UFFD | UNINST
 	pthread_t thread;
 
 	prepare(PINDOWN_FENCE_ALWAYS);
-	expect_sys(dup2(epoll_create1(0), cache->monitor.fence.fd));
+	expect_sys(dup2(epoll_create1(0), cache->watcher.monitor.fence.fd));
 	reader_hold();
 	thread = start_thread(unmap_on_thread, NULL);
 	await(msync(hole, HOLE, MS_ASYNC));

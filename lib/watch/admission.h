@@ -4,13 +4,13 @@
 /*
  * Admission: whether a buffer is worth watching.
  *
- * A watch that fires before its region was hit has only cost: a round trip to the monitor, and a
+ * A watch that fires before any hit has only cost: a round trip to the monitor, and a
  * late unpin. Where that keeps happening, misses go unwatched, with exponential back-off, both at
  * that address and at addresses that are new. Only a watch can tell a reused buffer from a new one
  * at the same address, so the back-off has a low ceiling.
  */
-#ifndef PINDOWN_CACHE_ADMISSION_H
-#define PINDOWN_CACHE_ADMISSION_H
+#ifndef PINDOWN_WATCH_ADMISSION_H
+#define PINDOWN_WATCH_ADMISSION_H
 
 #include "util/base.h"
 
@@ -34,7 +34,7 @@ struct admission {
 /* Counts a miss on a range that starts here, and says whether to watch it. */
 bool admission_admits(struct admission *admission, uintptr_t start, uint32_t *uses);
 
-/* Learns from a region whose watch has fired. */
+/* Learns from a watch that has fired. */
 void admission_note_fired(struct admission *admission, uintptr_t start, bool was_useful);
 
 #endif

@@ -1,22 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
-#include "cache/admission.h"
-
-/* Strikes that go unpunished: some may be false alarms, and a program's start frees much. */
-#define ADDRESS_GRACE 3
-#define OVERALL_GRACE 8
-
-/* The back-off is 2^n - 1 misses, for n up to these. */
-#define ADDRESS_DOUBLINGS 4
-#define OVERALL_DOUBLINGS 6
+#include "util/tunables.h"
+#include "watch/admission.h"
 
 /* One change can fire every watch in a block of this size, so that counts once. */
 #define BLOCK_SIZE (2 << 20)
 
 static unsigned int back_off(unsigned int strikes, unsigned int grace)
 {
-	return strikes > grace ? (1U << (strikes - grace)) - 1 : 0;
+	return strikes > grace ? backoff_length(strikes - grace) : 0;
 }
 
 /* Whether the address had its entry already. */
@@ -50,7 +43,8 @@ bool admission_admits(struct admission *admission, uintptr_t start, uint32_t *us
 	}
 	/* A region that lives on never reports, so a watch counts as useful until it is wasted. */
 	admission->strikes -= admission->strikes > 0;
-	admission->skips = MIN(admission->skips, back_off(admission->strikes, OVERALL_GRACE));
+	admission->skips =
+		MIN(admission->skips, back_off(admission->strikes, ADMISSION_OVERALL_GRACE));
 	return true;
 }
 
@@ -61,12 +55,14 @@ void admission_note_fired(struct admission *admission, uintptr_t start, bool was
 
 	find_entry(admission, start, &entry);
 	entry->uses = 0;
-	entry->strikes =
-		was_useful ? 0 : MIN(entry->strikes + 1, ADDRESS_GRACE + ADDRESS_DOUBLINGS);
-	entry->skips = back_off(entry->strikes, ADDRESS_GRACE);
+	entry->strikes = was_useful ? 0 :
+				      MIN(entry->strikes + 1,
+					  ADMISSION_ADDRESS_GRACE + ADMISSION_ADDRESS_LAST);
+	entry->skips = back_off(entry->strikes, ADMISSION_ADDRESS_GRACE);
 	if (was_useful || block == admission->last_block)
 		return;
 	admission->last_block = block;
-	admission->strikes = MIN(admission->strikes + 2, OVERALL_GRACE + OVERALL_DOUBLINGS);
-	admission->skips = back_off(admission->strikes, OVERALL_GRACE);
+	admission->strikes =
+		MIN(admission->strikes + 2, ADMISSION_OVERALL_GRACE + ADMISSION_OVERALL_LAST);
+	admission->skips = back_off(admission->strikes, ADMISSION_OVERALL_GRACE);
 }

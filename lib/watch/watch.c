@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copyright the pindown authors */
+
+#include "watch/watch.h"
+
+enum uncached_reason watcher_admit(struct watcher *watcher, struct watch *armed)
+{
+	if (!admission_admits(&watcher->admission, armed->range.start, &armed->uses) &&
+	    watcher->options.admission == PINDOWN_ADMISSION_ADAPTIVE)
+		return UNCACHED_ADMISSION;
+	if (watcher->rebuild.lacks_queue && backoff_is_due(&watcher->rebuild.backoff))
+		rebuild_again(watcher);
+	return CACHEABLE;
+}
+
+void watcher_note_fired(struct watcher *watcher, struct range pages, bool was_useful)
+{
+	watcher->stats.invalidations++;
+	watcher_trace(watcher, "invalidation", pages);
+	admission_note_fired(&watcher->admission, pages.start, was_useful);
+}
+
+void watcher_note_miss(struct watcher *watcher, struct range pages, enum uncached_reason reason)
+{
+#define REASON(NAME, name)                                       \
+	[UNCACHED_##NAME] = {                                    \
+		offsetof(struct pindown_stats, uncached_##name), \
+		"uncached (" #name ")"                           \
+	}
+	static const struct {
+		size_t counter;
+		const char *event;
+	} reasons[] = {
+		REASON(NO_MONITOR, no_monitor), REASON(SHARED, shared),
+		REASON(DEVICE, device),		REASON(UNWATCHABLE, unwatchable),
+		REASON(RACED, raced),		REASON(MAPPINGS, mappings),
+		REASON(BYPASS, bypass),		REASON(LIMIT, limit),
+		REASON(ADMISSION, admission),
+	};
+#undef REASON
+
+	watcher->stats.misses++;
+	watcher_trace(watcher, "miss", pages);
+	if (!reason)
+		return;
+	watcher->stats.uncached++;
+	++*(uint64_t *)((char *)&watcher->stats + reasons[reason].counter);
+	watcher_trace(watcher, reasons[reason].event, pages);
+}
