@@ -92,52 +92,22 @@ static void backend_dereg(void *context, struct pindown_region *region)
 
 /*
  * Modules of one name share a device's limits, so each may evict from the others. They share no
- * registrations, which belong to one BTL's protection domain.
+ * registrations, which belong to one BTL's protection domain. The library only compares this.
  */
-static bool are_siblings(const struct module *one, const struct module *other)
+static const void *device_named(const char *name)
 {
-	return one != other && !strcmp(one->btl.cache_name, other->btl.cache_name);
-}
+	uintptr_t hash = 0;
 
-static bool evict_from_sibling(struct module *other, void *module)
-{
-	return are_siblings(module, other) && !pindown_evict(other->cache);
-}
-
-struct sibling_count {
-	const struct module *module;
-	uint64_t regions; /* of its siblings */
-};
-
-static bool count_sibling(struct module *other, void *argument)
-{
-	struct sibling_count *count = argument;
-	struct pindown_stats stats;
-
-	if (are_siblings(count->module, other) &&
-	    !pindown_get_stats(other->cache, &stats, sizeof(stats)))
-		count->regions += stats.regions + stats.device_regions;
-	return false;
-}
-
-/* Evicts at most as many regions as there are now, since other threads may refill those caches. */
-static int acquire_evicting_siblings(struct module *module, const struct pindown_request *request,
-				     const struct pindown_region **region)
-{
-	struct sibling_count count = { .module = module };
-	int err = -ENOMEM;
-
-	modules_walk(count_sibling, &count);
-	while (err == -ENOMEM && count.regions-- && modules_walk(evict_from_sibling, module))
-		err = pindown_acquire_request(module->cache, request, region);
-	return err;
+	while (*name)
+		hash = hash * 257 + (unsigned char)*name++;
+	return (const void *)(2 * hash + 1);
 }
 
 static bool rcache_evict(mca_rcache_base_module_t *rcache)
 {
-	struct module *module = module_of(rcache);
+	const struct pindown_request least = { .size = sizeof(least), .length = 1 };
 
-	return !pindown_evict(module->cache) || modules_walk(evict_from_sibling, module);
+	return !pindown_make_room(module_of(rcache)->cache, &least, -ENOMEM, NULL, NULL);
 }
 
 static int opal_error(int err, const struct attempt *attempt)
@@ -149,14 +119,6 @@ static int opal_error(int err, const struct attempt *attempt)
 	if (err == -ENOTSUP)
 		return OPAL_ERR_NOT_SUPPORTED;
 	return err == -EINVAL ? OPAL_ERR_BAD_PARAM : OPAL_ERROR;
-}
-
-static int acquire(struct module *module, const struct pindown_request *request,
-		   const struct pindown_region **region)
-{
-	int err = pindown_acquire_request(module->cache, request, region);
-
-	return err == -ENOMEM ? acquire_evicting_siblings(module, request, region) : err;
 }
 
 static bool is_within(const struct pindown_request *request,
@@ -203,10 +165,10 @@ static int acquire_device_memory(struct module *module, const struct pindown_req
 		other = *request;
 		other.addr = allocation.addr;
 		other.length = allocation.length;
-		if (!acquire(module, &other, region))
+		if (!pindown_acquire_request(module->cache, &other, region))
 			return 0;
 	}
-	return acquire(module, request, region);
+	return pindown_acquire_request(module->cache, request, region);
 }
 
 static int rcache_register(mca_rcache_base_module_t *rcache, void *addr, size_t size,
@@ -231,7 +193,7 @@ static int rcache_register(mca_rcache_base_module_t *rcache, void *addr, size_t 
 		return OPAL_ERR_BAD_PARAM;
 
 	err = flags & DEVICE_MEMORY ? acquire_device_memory(module, &request, &region) :
-				      acquire(module, &request, &region);
+				      pindown_acquire_request(module->cache, &request, &region);
 	if (err)
 		return opal_error(err, &attempt);
 
@@ -301,6 +263,10 @@ void registration_connect(struct module *module, struct pindown_backend *backend
 		.reg = backend_reg,
 		.dereg = backend_dereg,
 		.data_size = module->btl.sizeof_reg,
+		/* A BTL may be called only inside a call that Open MPI makes for its device. */
+		.dereg_on_any_thread = backend_dereg,
+		.flags = PINDOWN_BORROWED_DEVICE,
 		.identify = accelerator_identify,
+		.device = device_named(module->btl.cache_name),
 	};
 }

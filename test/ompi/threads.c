@@ -83,7 +83,11 @@ TEST(finalize_waits_for_a_walk, ONCE)
 	btl_open(&sibling, "fake.0", &device);
 	btl_use(&sibling, area, page, 0, ANY);
 	sibling.on_deregister = close_meanwhile;
-	expect(btl.rcache->rcache_evict(btl.rcache));
+	/* Progress is a walk, and deregisters what has changed. */
+	sibling.rcache->rcache_invalidate_range(sibling.rcache, area, page);
+	for (int i = 0; i < 64; i++)
+		opal_progress();
+	expect_eq(sibling.deregistered, 1);
 	pthread_join(closer, NULL);
 	expect(closed && !closed_too_soon);
 	btl_close(&sibling);
