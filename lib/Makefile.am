@@ -38,7 +38,7 @@ libcore_la_SOURCES = \
 	os/text_file.h os/thread.c os/thread.h os/wait.c os/wait.h \
 	util/backoff.h util/base.h util/error_text.h util/interval.c util/interval.h \
 	util/invariant.h util/leak_check.h util/pool.c util/pool.h util/sized.c util/sized.h \
-	util/tunables.h \
+	util/test_points.h util/tunables.h \
 	../kernel/pindown_uapi.h
 
 AM_CPPFLAGS = @AM_CPPFLAGS@ -I$(top_srcdir)/kernel

@@ -71,7 +71,5 @@ suite_SOURCES = \
 	owned.c queue.c rebuild.c rights.c scenarios.c stats.c watcher.c
 suite_SOURCES += device.c
 suite_LDADD = libsuite.la -ldl
-suite_LDFLAGS = -Wl,--wrap=pipe_lend,--wrap=kernel_is_at_least \
-	-Wl,--wrap=monitor_reopen,--wrap=monitor_watch,--wrap=monitor_end,--wrap=monitor_find \
-	-Wl,--wrap=delivery_begin,--wrap=fence_pass,--wrap=index_add,--wrap=wait_pause
+suite_LDFLAGS = -Wl,--wrap=uname
 endif

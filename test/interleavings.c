@@ -8,6 +8,7 @@
 #include "cache/cache.h"
 #include "monitor/ops.h"
 #include "suite.h"
+#include "util/test_points.h"
 
 /* In the order in which they happen. */
 static _Atomic enum {
@@ -26,10 +27,7 @@ static const struct queue_ops *real_queue;
 static const struct pindown_region *old_region;
 static char *buffer;
 
-__typeof__(delivery_begin) __real_delivery_begin, __wrap_delivery_begin;
-__typeof__(fence_pass) __real_fence_pass, __wrap_fence_pass;
-
-void __wrap_delivery_begin(struct delivery *delivery)
+void test_point_event_unread(void)
 {
 	if (stage == SUPERSEDER_REGISTERED) {
 		stage = PAGE_REPLACED;
@@ -39,19 +37,15 @@ void __wrap_delivery_begin(struct delivery *delivery)
 		phase = EVENT_UNREAD;
 		await(phase >= HIT_BEGUN);
 	}
-	__real_delivery_begin(delivery);
 }
 
 /* The fence comes here, since an event is unread. */
-int __wrap_fence_pass(const struct fence *fence, struct range pages)
+void test_point_fencing(const struct fence *fence, struct range pages)
 {
 	if (stage == PAGE_REPLACED) {
 		stage = HIT_HOLDS_REGION;
-		/* Whatever the kernel says of the range, the mark must tell. */
-		await(__real_fence_pass(fence, pages) != -EAGAIN);
-		return 0;
+		await(fence_ask(fence->fd, pages) != -EAGAIN);
 	}
-	return __real_fence_pass(fence, pages);
 }
 
 static void pause_after_reg(struct pindown_region *region)

@@ -11,6 +11,7 @@
 
 #include "cache/cache.h"
 #include "suite.h"
+#include "util/test_points.h"
 
 #define CGROUPS "/sys/fs/cgroup"
 
@@ -214,15 +215,14 @@ TEST(full_table_of_idle_regions_makes_room, CACHING)
 
 static _Atomic enum { NOT_FLUSHING, FLUSH_PAUSED, FLUSH_RESUMED, FLUSH_OVER } flushing;
 
-__typeof__(wait_pause) __real_wait_pause, __wrap_wait_pause;
-
-bool __wrap_wait_pause(struct wait *wait)
+bool test_point_pausing(const struct wait *wait)
 {
+	(void)wait;
 	if (flushing == FLUSH_PAUSED) {
 		flushing = FLUSH_RESUMED;
 		await(flushing == FLUSH_OVER);
 	}
-	return __real_wait_pause(wait);
+	return false;
 }
 
 static void pause_flush(struct pindown_region *region)

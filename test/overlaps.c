@@ -5,6 +5,7 @@
 
 #include "monitor/monitor.h"
 #include "suite.h"
+#include "util/test_points.h"
 
 static char *buffer;
 
@@ -155,13 +156,9 @@ TEST(region_cached_during_a_larger_miss_is_superseded, CACHING)
 
 static size_t searches;
 
-__typeof__(monitor_find) __real_monitor_find, __wrap_monitor_find;
-
-void *__wrap_monitor_find(struct monitor *monitor, struct range range,
-			  bool (*is_wanted)(void *owner, void *context), void *context)
+void test_point_searching_watches(void)
 {
 	searches++;
-	return __real_monitor_find(monitor, range, is_wanted, context);
 }
 
 /* Each search passes all the regions that overlap, so one for each victim would be quadratic. */

@@ -5,6 +5,7 @@
 
 #include "cache/index.h"
 #include "suite.h"
+#include "util/test_points.h"
 
 #define RIGHTS (PINDOWN_LOCAL_WRITE | PINDOWN_REMOTE_READ)
 #define MANY 4096
@@ -302,14 +303,11 @@ TEST(backend_with_room_for_the_buffer_alone_is_enough, ONCE)
 static bool index_lacks_memory;
 static void *refused_chunk;
 
-__typeof__(index_add) __real_index_add, __wrap_index_add;
-
-int __wrap_index_add(struct index *index, struct region *region, bool is_fenced)
+bool test_point_adding_to_index(void *addr)
 {
-	if (!index_lacks_memory)
-		return __real_index_add(index, region, is_fenced);
-	refused_chunk = region->public.addr;
-	return -ENOMEM;
+	if (index_lacks_memory)
+		refused_chunk = addr;
+	return index_lacks_memory;
 }
 
 TEST(chunk_that_the_index_refuses_is_given_back, ALL_MONITORS)

@@ -7,35 +7,35 @@
 #include <stdio.h>
 #include <sys/personality.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 
 #include "os/file.h"
 #include "os/program.h"
 #include "suite.h"
+#include "util/test_points.h"
 
 #define HUGE (2 * MIB)
 
-int __real_pipe_lend(int fd, void *memory, size_t size);
-int __wrap_pipe_lend(int fd, void *memory, size_t size);
-bool __real_kernel_is_at_least(unsigned long major, unsigned long minor);
-bool __wrap_kernel_is_at_least(unsigned long major, unsigned long minor);
+__typeof__(uname) __real_uname, __wrap_uname;
 
 static bool loses_held_pages, claims_5_15;
 static pid_t child;
 
 /* With a copy in the pipe, later writes miss it, just as when the process has moved to a copy. */
-int __wrap_pipe_lend(int fd, void *memory, size_t size)
+bool test_point_lending_page(int pipe, const void *lent)
 {
-	if (!loses_held_pages)
-		return __real_pipe_lend(fd, memory, size);
-	expect_eq(write(fd, memory, size), size);
-	return 0;
+	if (loses_held_pages)
+		expect_eq(write(pipe, lent, 1), 1);
+	return loses_held_pages;
 }
 
-bool __wrap_kernel_is_at_least(unsigned long major, unsigned long minor)
+int __wrap_uname(struct utsname *names)
 {
+	int err = __real_uname(names);
+
 	if (claims_5_15)
-		return major < 5 || (major == 5 && minor <= 15);
-	return __real_kernel_is_at_least(major, minor);
+		strcpy(names->release, "5.15.0");
+	return err;
 }
 
 static void need_recent_kernel(void)

@@ -5,20 +5,17 @@
 
 #include "monitor/monitor.h"
 #include "suite.h"
+#include "util/test_points.h"
 
 #define DEPTH 8
 
 static char *victims, *bystander;
 static const struct pindown_region *holds[DEPTH + 2];
 
-/* The linker sends the rebuild's steps through here. Each hook runs once. */
+/* The rebuild's steps. Each hook runs once. */
 static void (*before_watch)(void), (*before_end)(void);
 void (*before_arming)(const void *addr, size_t length);
 static uint32_t deepest_queue = UINT32_MAX;
-
-__typeof__(monitor_reopen) __real_monitor_reopen, __wrap_monitor_reopen;
-__typeof__(monitor_watch) __real_monitor_watch, __wrap_monitor_watch;
-__typeof__(monitor_end) __real_monitor_end, __wrap_monitor_end;
 
 static void run_hook(void (**hook)(void))
 {
@@ -28,23 +25,21 @@ static void run_hook(void (**hook)(void))
 	}
 }
 
-int __wrap_monitor_reopen(struct monitor *monitor, uint32_t depth)
+bool test_point_opening_queue(uint32_t depth)
 {
-	return depth > deepest_queue ? -ENOMEM : __real_monitor_reopen(monitor, depth);
+	return depth > deepest_queue;
 }
 
-void __wrap_monitor_watch(struct monitor *monitor, struct watch *watches, size_t count)
+void test_point_arming(struct range first)
 {
 	run_hook(&before_watch);
-	if (before_arming && count)
-		before_arming((void *)watches->range.start, range_length(watches->range));
-	__real_monitor_watch(monitor, watches, count);
+	if (before_arming && first.end)
+		before_arming((void *)first.start, range_length(first));
 }
 
-void __wrap_monitor_end(struct monitor *monitor, struct queue *queue)
+void test_point_ending_queue(void)
 {
 	run_hook(&before_end);
-	__real_monitor_end(monitor, queue);
 }
 
 /* Wyckoff's abusive loop. */

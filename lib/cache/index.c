@@ -5,6 +5,7 @@
 
 #include "cache/index.h"
 #include "os/memory.h"
+#include "util/test_points.h"
 
 #define FIRST_ORDER 9
 #define SPARSE_ENTRIES (1 << 15)
@@ -153,7 +154,8 @@ int index_add(struct index *index, struct region *region, bool is_fenced)
 	unsigned int class = class_of(region), count = entry_count(region);
 	struct index_table table;
 
-	if (is_too_full(index, count) && grow(index))
+	if (test_point_fails(adding_to_index, region->public.addr) ||
+	    (is_too_full(index, count) && grow(index)))
 		return -ENOMEM;
 	table = index_table(index);
 	for (unsigned int ordinal = 0; ordinal < count; ordinal++) {

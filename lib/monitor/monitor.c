@@ -9,6 +9,7 @@
 #include "options/log.h"
 #include "os/memory.h"
 #include "os/page.h"
+#include "util/test_points.h"
 
 /* For the monitors that set their marks before the changing call returns. */
 static struct delivery never_pending;
@@ -36,6 +37,8 @@ int monitor_reopen(struct monitor *monitor, uint32_t depth)
 	void *state;
 	int err;
 
+	if (test_point_fails(opening_queue, depth))
+		return -ENOMEM;
 	queue->depth = depth;
 	err = monitor->ops->queue->open(monitor, queue, &state);
 	if (err)
@@ -51,6 +54,7 @@ int monitor_reopen(struct monitor *monitor, uint32_t depth)
 
 void monitor_end(struct monitor *monitor, struct queue *queue)
 {
+	test_point(ending_queue);
 	if (!queue->state)
 		return;
 	watches_clear(monitor, queue);

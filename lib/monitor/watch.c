@@ -3,6 +3,7 @@
 
 /* The table of watches, which every monitor keeps in user space so that a range can fire them. */
 #include "monitor/ops.h"
+#include "util/test_points.h"
 
 static struct queue *queue_of(struct monitor *monitor, uint64_t cookie)
 {
@@ -81,6 +82,7 @@ void monitor_watch(struct monitor *monitor, struct watch *watches, size_t count)
 	struct queue *queue = monitor->current;
 	bool any = false;
 
+	test_point(arming, count ? watches->range : (struct range){ 0 });
 	for (struct watch *watch = watches; watch < watches + count; watch++) {
 		watch->cookie = 0;
 		watch->refusal = take_slot(monitor, watch);
@@ -192,6 +194,7 @@ void *monitor_find(struct monitor *monitor, struct range range,
 	const struct interval *found;
 	void *owner;
 
+	test_point(searching_watches);
 	pthread_mutex_lock(&monitor->lock);
 	found = interval_find(&monitor->current->table, range, owner_is_wanted, &search);
 	owner = found ? monitor_owner(monitor, found->value) : NULL;

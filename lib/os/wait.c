@@ -9,6 +9,7 @@
 
 #include "os/wait.h"
 #include "util/tunables.h"
+#include "util/test_points.h"
 
 void thread_nap(void)
 {
@@ -69,6 +70,8 @@ bool wait_pause(struct wait *wait)
 {
 	const struct timespec *deadline;
 
+	if (test_point_fails(pausing, wait))
+		return false;
 	if (wait->spins) {
 		wait->spins--;
 		return true;

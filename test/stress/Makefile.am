@@ -19,6 +19,5 @@ stress_SOURCES = random.c random.h late_reader.c \
 	late_reader.h duels.c misuse.c names.c program_memory.c properties.c races.c reference.c \
 	reference.h solo.c solo_control.c solo_control.h solo_races.c structures.c
 stress_SOURCES += devices.c unreported.c
-stress_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=file_wait,--wrap=watches_fire \
-	-Wl,--wrap=switches_read,--wrap=wait_pause,--wrap=syscall
+stress_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=syscall
 endif

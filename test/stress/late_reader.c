@@ -6,12 +6,8 @@
 #include <unistd.h>
 
 #include "late_reader.h"
-#include "monitor/ops.h"
-#include "os/file.h"
 #include "random.h"
-
-__typeof__(file_wait) __real_file_wait, __wrap_file_wait;
-__typeof__(watches_fire) __real_watches_fire, __wrap_watches_fire;
+#include "util/test_points.h"
 
 static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool is_drowsy;
@@ -22,22 +18,17 @@ static void doze(void)
 		usleep(100);
 }
 
-/* The event has been read, and no mark shows it yet. */
-void __wrap_watches_fire(struct monitor *monitor, struct range range)
+/* No mark shows it yet. */
+void test_point_event_read(void)
 {
 	doze();
-	__real_watches_fire(monitor, range);
 }
 
-/* An event waits to be read. */
-int __wrap_file_wait(int first, int second)
+void test_point_event_unread(void)
 {
-	int ready = __real_file_wait(first, second);
-
 	doze();
 	pthread_mutex_lock(&gate);
 	pthread_mutex_unlock(&gate);
-	return ready;
 }
 
 void reader_make_drowsy(void)

@@ -19,6 +19,7 @@
 #include "os/thread.h"
 #include "random.h"
 #include "solo_control.h"
+#include "util/test_points.h"
 
 #define STACK_SIZE (256 * KIB)
 
@@ -159,25 +160,20 @@ static void take_address_from_rival(void)
 	}
 }
 
-__typeof__(switches_read) __real_switches_read, __wrap_switches_read;
-__typeof__(wait_pause) __real_wait_pause, __wrap_wait_pause;
-
 /* The nap lets the rival leave its CPU, so that the rings show this thread alone. */
-bool __wrap_switches_read(struct switches *switches, struct switches_state *state,
-			  struct new_mappings *mappings)
+void test_point_reading_rings(void)
 {
 	if (has_race_pending) {
 		has_race_pending = false;
 		take_address_from_rival();
 		usleep(NAP_MICROSECONDS);
 	}
-	return __real_switches_read(switches, state, mappings);
 }
 
 /* The fence would wait in vain for the reader, and for most of the round's time. */
-bool __wrap_wait_pause(struct wait *wait)
+bool test_point_pausing(const struct wait *wait)
 {
-	return (!is_racing || wait->spins) && __real_wait_pause(wait);
+	return is_racing && !wait->spins;
 }
 
 static void prepare_check(void)

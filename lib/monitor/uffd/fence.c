@@ -3,6 +3,7 @@
 
 #include "monitor/uffd/fence.h"
 #include "os/page.h"
+#include "util/test_points.h"
 
 /*
  * Where the mapping at an address last ended, by the address's hash. The kernel confirms each
@@ -64,10 +65,13 @@ bool fence_pause(const struct fence *fence, struct wait *wait)
 
 int fence_pass(const struct fence *fence, struct range pages)
 {
-	bool has_read_rings = !solo_count_down(fence->solo) && solo_begin(fence->solo);
 	struct wait wait = fence_wait_for(range_length(pages));
-	int err = fence_ask_piecewise(fence->fd, pages);
+	bool has_read_rings;
+	int err;
 
+	test_point(fencing, fence, pages);
+	has_read_rings = !solo_count_down(fence->solo) && solo_begin(fence->solo);
+	err = fence_ask_piecewise(fence->fd, pages);
 	if (has_read_rings)
 		solo_end(fence->solo, !err);
 	while (err == -EAGAIN && fence_pause(fence, &wait))

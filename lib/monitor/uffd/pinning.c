@@ -20,6 +20,7 @@
 #include "os/memory.h"
 #include "os/page.h"
 #include "os/program.h"
+#include "util/test_points.h"
 
 /* Reclaim or NUMA balancing may add a fault of its own, but hardly each time. */
 #define TRIES 3
@@ -81,7 +82,7 @@ static int follow_held_page(char *page)
 	if (pipe2(ends, O_CLOEXEC | O_NONBLOCK))
 		return -errno;
 	*(volatile char *)page = 1;
-	err = pipe_lend(ends[1], page, 1);
+	err = test_point_fails(lending_page, ends[1], page) ? 0 : pipe_lend(ends[1], page, 1);
 	if (!err)
 		err = cycle_protection(page);
 	if (!err) {

@@ -8,6 +8,7 @@
 #include "monitor/uffd/reader.h"
 #include "os/file.h"
 #include "os/page.h"
+#include "util/test_points.h"
 
 #define EVENTS_PER_READ 16
 
@@ -130,6 +131,7 @@ static void deliver(struct reader *reader, bool is_last)
 	batch.count = batch.fires_all = batch.has_grown = 0;
 	delivery_begin(&reader->delivery);
 	collect(reader, &batch);
+	test_point(event_read);
 	lock_while_collecting(reader, &reader->lock, &batch);
 	fire(reader, &batch);
 	charge(&reader->budget, &batch);
@@ -247,8 +249,10 @@ void *reader_run(void *argument)
 	while (!reader->is_stopping) {
 		int ready = file_wait(reader->own_uffd, reader->own_socket);
 
-		if (ready & FIRST_IS_READY)
+		if (ready & FIRST_IS_READY) {
+			test_point(event_unread);
 			deliver(reader, false);
+		}
 		if (ready & SECOND_IS_READY)
 			serve_request(reader);
 		if (!ready)

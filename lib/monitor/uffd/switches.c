@@ -20,6 +20,7 @@
 #include "os/page.h"
 #include "monitor/uffd/switches.h"
 #include "os/text_file.h"
+#include "util/test_points.h"
 
 /* The kernel writes a record before it moves the head, so the end of a full ring may be gone. */
 #define RING_MARGIN 512
@@ -328,6 +329,7 @@ static bool read_ring(struct switches *switches, unsigned int index, struct swit
 bool switches_read(struct switches *switches, struct switches_state *state,
 		   struct new_mappings *mappings)
 {
+	test_point(reading_rings);
 	*state = (struct switches_state){ 0 };
 	for (unsigned int i = 0; i < switches->count; i++)
 		if (!read_ring(switches, i, state, mappings))
