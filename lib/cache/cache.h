@@ -75,11 +75,14 @@ static inline bool cache_may_deregister(const struct pindown_cache *cache,
 					const struct pindown_cache *caller)
 {
 	const struct pindown_backend *backend = &cache->backend;
+	bool has_asked = cache_options(cache)->drain == PINDOWN_DRAIN_THREAD;
 
-	if (cache_options(cache)->drain == PINDOWN_DRAIN_THREAD)
+	/* That speaks for the device and for our thread, but not for the locks of a sibling's
+	 * caller. */
+	if (has_asked && !caller)
 		return true;
 	return backend->dereg_on_any_thread == backend->dereg &&
-	       (!(backend->flags & PINDOWN_BORROWED_DEVICE) ||
+	       (has_asked || !(backend->flags & PINDOWN_BORROWED_DEVICE) ||
 		(caller && backend->device && backend->device == caller->backend.device));
 }
 

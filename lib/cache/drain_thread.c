@@ -44,18 +44,23 @@ static bool has_yet_to_unpin(struct pindown_cache *cache, void *unused)
 /*
  * The kernel gives a child a copy of each pinned page, so idle regions go first. The program's own
  * handlers have run, and may hold a lock that dereg() needs. That is why the drain threads do the
- * work, and why the wait for them is bounded.
+ * work, why the wait for them is bounded, and why they are not asked again once it has run out.
  */
 static void before_fork(void)
 {
+	static atomic_bool has_waited_in_vain;
 	struct wait wait = { .limit_ns = DEREG_WAIT_NS };
+	bool has_run_out = false;
 
-	siblings_visit(NULL, ask_to_unpin, NULL);
+	if (!has_waited_in_vain)
+		siblings_visit(NULL, ask_to_unpin, NULL);
 	while (siblings_visit(NULL, has_yet_to_unpin, NULL) && wait_pause(&wait))
 		continue;
 	forking_threads++;
-	while (draining_threads && wait_pause(&wait))
-		continue;
+	while (draining_threads && !has_run_out)
+		has_run_out = !wait_pause(&wait);
+	if (has_run_out)
+		has_waited_in_vain = true;
 }
 
 static void after_fork_in_parent(void)

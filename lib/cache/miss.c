@@ -208,7 +208,8 @@ static enum uncached_reason keep_host(struct pindown_cache *cache, struct region
 		return UNCACHED_RACED;
 	if (!is_within(cache->host.limit, watch->range))
 		return drop_for_limit(cache, watch->range);
-	if (!watch->was_alone || !monitor_is_newest(&cache->watcher.monitor, watch->cookie))
+	if ((!watch->was_alone || !monitor_is_newest(&cache->watcher.monitor, watch->cookie)) &&
+	    evict_could_fit(cache, &cache->host, region_charge(&cache->table, region)))
 		merge_supersede(cache, region);
 	if (!fit_and_publish(cache, &cache->host, budgets_allow(&cache->budgets, cache->host.limit),
 			     region, watch->needs_fence ? REGION_FENCED : 0))
