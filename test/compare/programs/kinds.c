@@ -52,15 +52,23 @@ static void in_a_library(int variant)
 
 static void at_the_top_of_the_heap(int variant)
 {
-	const size_t length = 4 * MIB;
-	char *block;
+	size_t length = 4 * MIB;
+	char *volatile hole, *block, *end;
 
 	(void)variant;
 	mallopt(M_MMAP_THRESHOLD, 2 * (int)length);
+	/* What the sends allocate must find room below, or the heap would grow past the block. */
+	expect(hole = malloc(length));
 	expect(block = malloc(length));
+	/* It ends in the middle of a page, which is then the last. */
+	length -= (uintptr_t)block % getpagesize() + getpagesize() / 2;
+	expect(block = realloc(block, length));
+	free(hole);
 	malloc_trim(0);
-	expect((char *)sbrk(0) - (block + length) < 2L * getpagesize());
+	end = sbrk(0);
+	expect(end - (block + length) < getpagesize());
 	send_often(block + length - page);
+	expect(sbrk(0) == end);
 	free(block);
 }
 
