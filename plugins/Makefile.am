@@ -5,14 +5,15 @@ AM_CFLAGS = @AM_CFLAGS@ -fvisibility=hidden
 if BUILD_SHARED
 SUBDIRS = . common/stub openmpi profile report
 
-noinst_LTLIBRARIES = libjob.la
+noinst_LTLIBRARIES = libjob.la libroute.la
 libjob_la_SOURCES = common/job.c common/job.h common/launcher.c
+libroute_la_SOURCES = common/route.c common/route.h common/usage.c common/usage.h
+libroute_la_LIBADD = libjob.la
 
 # The routes link to no stack. They take the public headers of libfabric and libibverbs alone.
 pkglib_LTLIBRARIES = libpindown-route.la
-libpindown_route_la_SOURCES = common/announce.c common/loader.c common/loader.h \
-	common/route.c common/route.h \
-	common/spawn.c common/usage.c common/usage.h openmpi/attach.c \
+libpindown_route_la_SOURCES = common/announce.c common/checker.c common/checker.h common/exit.c \
+	common/loader.c common/loader.h common/spawn.c openmpi/attach.c openmpi/attach.h \
 	ucx/abi.h ucx/callers.c ucx/callers.h ucx/rcache.c ucx/releases.c ucx/watches.c \
 	ucx/watches.h
 if HAVE_LIBFABRIC
@@ -27,7 +28,7 @@ libpindown_route_la_CFLAGS = $(AM_CFLAGS) -fno-plt
 # A private prefix may be moved. A distribution's package must have no run path.
 beside = -Wl,-rpath,'$$ORIGIN/..'
 libpindown_route_la_LDFLAGS = -module -avoid-version -shared $(if $(filter /usr,$(prefix)),,$(beside))
-libpindown_route_la_LIBADD = libjob.la ../lib/libpindown.la -ldl
+libpindown_route_la_LIBADD = libroute.la ../lib/libpindown.la -ldl
 
 # This directory mirrors $(libdir), so that pindown-run works from the build tree.
 all-local:

@@ -7,9 +7,10 @@ noinst_PROGRAMS = pindown-run
 endif
 
 AM_CPPFLAGS = @AM_CPPFLAGS@ -I$(top_srcdir)/plugins -DPKGLIBDIR='"$(pkglibdir)"'
-LDADD = $(top_builddir)/plugins/libjob.la $(top_builddir)/lib/libpindown.la
+LDADD = $(top_builddir)/plugins/libroute.la $(top_builddir)/lib/libpindown.la
 
-pindown_run_SOURCES = main.c flags.c preload.c report.c run.h
+pindown_run_SOURCES = export.c export.h flags.c flags.h main.c preload.c preload.h report.c report.h \
+	under_verbs.c under_verbs.h
 pindown_run_CPPFLAGS = $(AM_CPPFLAGS) -DRELATIVE_PKGLIBDIR='"../../plugins/pkglib"'
 pindown_run_LDFLAGS = -static -no-install
 

@@ -10,7 +10,8 @@
 #include <pindown.h>
 
 #include "common/job.h"
-#include "run.h"
+#include "export.h"
+#include "flags.h"
 
 #define MAX_OPTIONS 64
 #define NAME_SIZE 64
@@ -94,17 +95,10 @@ static void print_help(void)
 	     "PINDOWN_NAME. See pindown-run(1).");
 }
 
-static void stay_silent(void *context, enum pindown_log_level level, const char *message)
-{
-	(void)context;
-	(void)level;
-	(void)message;
-}
-
 /* In "--stats true ./app" the word is a value, although there is a program of that name. */
 static const char *option_value(int index, int argc, char **argv)
 {
-	struct pindown_options trial = { .size = sizeof(trial), .log = stay_silent };
+	struct pindown_options trial = { .size = sizeof(trial), .log = job_log_nothing };
 	const struct pindown_option_info *option = pindown_option_at(index);
 
 	if (optarg || !is_switch(option))
@@ -155,7 +149,7 @@ static void parse(int argc, char **argv, struct request *request)
 
 static void export_option(int index, const char *value, bool profile)
 {
-	struct pindown_options trial = { .size = sizeof(trial), .log = stay_silent };
+	struct pindown_options trial = { .size = sizeof(trial), .log = job_log_nothing };
 	const struct pindown_option_info *option = pindown_option_at(index);
 	char parameter[2 * NAME_SIZE];
 
@@ -172,7 +166,7 @@ static void export_option(int index, const char *value, bool profile)
 
 static void export_min_size(const char *value, bool profile)
 {
-	struct pindown_options trial = { .size = sizeof(trial), .log = stay_silent };
+	struct pindown_options trial = { .size = sizeof(trial), .log = job_log_nothing };
 
 	if (!profile)
 		job_fail(JOB_REFUSED, "--min-size is for --profile only");
@@ -187,7 +181,7 @@ static void export_min_size(const char *value, bool profile)
 /* A bad value is refused by whoever opens a cache. */
 static bool wants_stats(void)
 {
-	struct pindown_options trial = { .size = sizeof(trial), .log = stay_silent };
+	struct pindown_options trial = { .size = sizeof(trial), .log = job_log_nothing };
 
 	pindown_options_set(&trial, "stats",
 			    getenv(JOB_PARAMETER_PREFIX "stats") ?: getenv("PINDOWN_STATS"));

@@ -12,7 +12,8 @@
 #include <unistd.h>
 
 #include "common/job.h"
-#include "run.h"
+#include "export.h"
+#include "preload.h"
 
 static bool holds(const char *directory, const char *library)
 {

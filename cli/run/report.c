@@ -15,7 +15,9 @@
 #include <unistd.h>
 
 #include "common/job.h"
-#include "run.h"
+#include "export.h"
+#include "preload.h"
+#include "report.h"
 
 /* FNV-1a */
 static uint64_t hash_text(uint64_t hash, const char *text)

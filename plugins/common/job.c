@@ -11,12 +11,9 @@
 /* Long enough for mpirun to notice that rank 0 has failed, and to end the others. */
 #define FOLLOWER_DELAY_SECONDS 5
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
-extern void __lsan_do_leak_check(void) __attribute__((weak, visibility("default")));
-
-bool job_has_leak_checker(void)
+void job_log_nothing(void *context, enum pindown_log_level level, const char *message)
 {
-	return __lsan_do_leak_check;
+	(void)context, (void)level, (void)message;
 }
 
 __attribute__((format(printf, 1, 0))) static void say(const char *format, va_list arguments)

@@ -5,6 +5,7 @@
 #ifndef PINDOWN_MPI_JOB_H
 #define PINDOWN_MPI_JOB_H
 
+#include <pindown.h>
 #include <stdbool.h>
 
 /* pindown-run leaves its process id here, which its program inherits. */
@@ -26,8 +27,6 @@
 /* With an option's name, the variable that carries its flag or its MCA parameter. */
 #define JOB_PARAMETER_PREFIX "OMPI_MCA_rcache_pindown_"
 
-#define JOB_BTLS_DECLINED "Open MPI's BTLs are not protected, and run as they do without pindown: "
-
 /* The exit statuses of env(1). */
 enum { JOB_REFUSED = 125, JOB_CANNOT_RUN = 126, JOB_NOT_FOUND = 127 };
 
@@ -42,11 +41,8 @@ bool job_is_the_program(void);
 /* At exit: true if the program has started an MPI that it did not open privately. */
 bool job_mpi_was_initialized(void);
 
-/*
- * LeakSanitizer rules userfaultfd out, and its allocator passes the stacks' hooks by too. So with
- * no monitor a route stays in such a process, and registers each buffer for each use.
- */
-bool job_has_leak_checker(void);
+/* A log for a trial of the library's, whose complaint we put in our own words. */
+void job_log_nothing(void *context, enum pindown_log_level level, const char *message);
 
 /* Writes "pindown: " and one line to standard error, in one piece. */
 __attribute__((format(printf, 1, 2))) void job_say(const char *format, ...);

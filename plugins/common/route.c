@@ -3,10 +3,7 @@
 
 #include "route.h"
 
-#include <dlfcn.h>
-#include <inttypes.h>
 #include <limits.h>
-#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,12 +13,24 @@
 #include "job.h"
 #include "usage.h"
 
-static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
-static struct route *_Atomic opened;
+/* LeakSanitizer's run-time library defines it, alone or as a part of AddressSanitizer's. */
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern void __lsan_do_leak_check(void) __attribute__((weak, visibility("default")));
 
-static void stay_silent(void *context, enum pindown_log_level level, const char *message)
+void route_init_options(struct pindown_options *options)
 {
-	(void)context, (void)level, (void)message;
+	if (pindown_options_init(options, sizeof(*options)))
+		job_fail(JOB_REFUSED, "correct or unset the variable named above");
+}
+
+void route_set_option(struct pindown_options *options, const struct pindown_option_info *option,
+		      const char *value)
+{
+	options->log = job_log_nothing;
+	if (value && pindown_options_set(options, option->name, value))
+		job_fail(JOB_REFUSED,
+			 "the MCA parameter rcache_pindown_%s cannot be '%s'; it takes %s",
+			 option->name, value, option->allowed);
 }
 
 /* A flag travels as the variable of its MCA parameter, whichever MPI the program has. */
@@ -29,189 +38,147 @@ void route_read_options(struct pindown_options *options)
 {
 	const struct pindown_option_info *option;
 
-	if (pindown_options_init(options, sizeof(*options)))
-		job_fail(JOB_REFUSED, "correct or unset the variable named above");
-	options->log = stay_silent;
+	route_init_options(options);
 	for (size_t i = 0; (option = pindown_option_at(i)); i++) {
 		char variable[128];
-		const char *value;
 
 		snprintf(variable, sizeof(variable), JOB_PARAMETER_PREFIX "%s", option->name);
-		value = getenv(variable);
-		if (value && pindown_options_set(options, option->name, value))
-			job_fail(JOB_REFUSED,
-				 "the MCA parameter rcache_pindown_%s cannot be '%s'; it takes %s",
-				 option->name, value, option->allowed);
+		route_set_option(options, option, getenv(variable));
 	}
-	options->log = NULL;
 	source_adjust_options(options);
 }
 
-#define say(route, format, ...) \
-	job_say("rank %ld, %s: " format, job_rank(), (route)->name, __VA_ARGS__)
-
-static void log_message(void *context, enum pindown_log_level level, const char *message)
+void route_say(const struct route_cache *cache, const char *format, ...)
 {
-	struct route *route = context;
+	va_list arguments;
+	char text[1536];
 
-	if (route->is_opening && (level <= PINDOWN_LOG_WARNING || strstr(message, "no monitor")))
-		snprintf(route->open_error, sizeof(route->open_error), "%s", message);
-	else
-		say(route, "%s", message);
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	job_say("rank %ld, %s: %s", job_rank(), cache->label, text);
 }
 
-/* Which monitors work is a property of the node, so one rank speaks for it. */
-static void say_no_monitor(struct route *route)
+bool route_has_yielded(const struct route *route)
 {
-	const char *causes = strstr(route->open_error, "; ");
-	char node[HOST_NAME_MAX + 1] = "";
-
-	usage_note_explained();
-	if (job_local_rank() != 0)
-		return;
-	gethostname(node, sizeof(node) - 1);
-	job_say("%s: %s %s: no monitor (%s); pindown-info says how to get one", node, route->name,
-		route->is_uncached ? "registers each buffer for each use" :
-				     "is not protected, and runs as it does without pindown",
-		causes		   ? causes + 2 :
-		*route->open_error ? route->open_error :
-				     "monitor=none");
+	return route->yields_to_verbs && getenv(JOB_UNDER_VERBS_VARIABLE);
 }
 
-static const char *read_figures(void *context, struct figures *figures)
+static bool is_first_to_tell(struct route *route)
 {
-	struct route *route = context;
-
-	pindown_watcher_get_stats(route->watcher, &figures->stats, sizeof(figures->stats));
-	figures->stale_hits = route->stale_hits;
-	return pindown_watcher_monitor_name(route->watcher);
-}
-
-static void open_watcher(struct route *route)
-{
-	struct pindown_options *options = &route->options, quiet;
-	struct pindown_watcher *watcher = NULL;
-	const char *monitor;
-
-	route_read_options(options);
-	/* The only announcements would be those of the stack's own hooks. */
-	if (options->monitor == PINDOWN_MONITOR_ANNOUNCED || getenv(JOB_UNDER_VERBS_VARIABLE))
-		return;
-
-	options->log = log_message;
-	options->log_context = route;
-	/* The summary is ours to print. */
-	quiet = *options;
-	quiet.stats = 0;
-	route->is_opening = true;
-	monitor = pindown_watcher_open(&quiet, &watcher) ? "none" :
-							   pindown_watcher_monitor_name(watcher);
-	route->is_opening = false;
-	if (!strcmp(monitor, "none")) {
-		route->is_uncached = watcher && options->monitor == PINDOWN_MONITOR_AUTO &&
-				     job_has_leak_checker();
-		say_no_monitor(route);
-		if (!route->is_uncached) {
-			if (watcher)
-				pindown_watcher_close(watcher);
-			return;
-		}
-	} else if (*route->open_error) {
-		say(route, "%s", route->open_error);
-	}
-
-	route->has_false_alarms = !strcmp(monitor, "kernel");
-	route->watcher = watcher;
-	route->next = opened;
-	opened = route;
-	usage_note_opened(route->name);
-	route->source = (struct source){
-		.label = route->name, .kind = SOURCE_WATCHER, .read = read_figures, .context = route
-	};
-	source_add(&route->source, options);
-}
-
-bool route_open(struct route *route)
-{
-	pthread_mutex_lock(&opening);
-	if (!route->opened_in) {
-		route->opened_in = getpid();
-		open_watcher(route);
-	}
-	pthread_mutex_unlock(&opening);
-	if (!route->watcher || route->opened_in == getpid())
-		return route->watcher;
-	route_decline(
-		route,
-		"in a forked child, whose parent had used it; fork before that, or exec the child");
-	return false;
+	usage_note(USAGE_EXPLAINED);
+	return !atomic_exchange(&route->has_told, true);
 }
 
 void route_decline(struct route *route, const char *format, ...)
 {
 	va_list arguments;
-	char reason[1024];
+	char reason[1536];
 
-	if (getenv(JOB_UNDER_VERBS_VARIABLE))
-		return;
-	usage_note_explained();
-	if (atomic_exchange(&route->has_declined, true) || job_rank() != 0)
+	if (route_has_yielded(route) || !is_first_to_tell(route) || job_rank() != 0)
 		return;
 	va_start(arguments, format);
 	vsnprintf(reason, sizeof(reason), format, arguments);
 	va_end(arguments);
-	job_say("%s is not protected, and runs as it does without pindown: %s", route->name,
-		reason);
+	job_say("%s: %s", route->if_declined, reason);
 }
 
-/* The module also fires for pages that stay, so its count is shown only to those who ask. */
-static bool shows_stale_hits(const struct route *route)
+/* Which monitors work is a property of the node, so one rank speaks for it. */
+static void say_no_monitor(const struct route_cache *cache, const char *outcome)
 {
-	return route->options.stats ||
-	       route->options.log_level >=
-		       (route->has_false_alarms ? PINDOWN_LOG_INFO : PINDOWN_LOG_WARNING);
-}
+	char node[HOST_NAME_MAX + 1] = "";
 
-void route_count_stale(struct route *route, const void *addr, size_t length)
-{
-	if (route->stale_hits++ || !shows_stale_hits(route))
+	if (!is_first_to_tell(cache->route) || job_local_rank() != 0)
 		return;
-	say(route,
-	    "prevented a stale hit: pages in %p-%p %s replaced since they were registered, and its hooks had not reported that; the likely cause is a direct system call, or an unmap inside libc or another library that gets past them",
-	    addr, (const void *)((const char *)addr + length),
-	    route->has_false_alarms ? "may have been" : "were");
+	gethostname(node, sizeof(node) - 1);
+	if (*cache->warning)
+		job_say("%s: %s: no monitor (libpindown warns \"%s\"); pindown-info says how to get one",
+			node, outcome, cache->warning);
+	else
+		job_say("%s: %s: no monitor; pindown-info says how to get one", node, outcome);
 }
 
-static void log_stats(struct route *route)
+static void log_message(void *context, enum pindown_log_level level, const char *message)
 {
-	struct pindown_stats stats;
+	struct route_cache *cache = context;
 
-	if (pindown_watcher_get_stats(route->watcher, &stats, sizeof(stats)))
+	if (!cache->is_opening || level > PINDOWN_LOG_WARNING) {
+		route_say(cache, "%s", message);
 		return;
-	say(route,
-	    "monitor %s: %" PRIu64 " hits, %" PRIu64 " misses, %" PRIu64 " uncached, %" PRIu64
-	    " fences, %" PRIu64 " invalidations, %" PRIu64 " overflows, %" PRIu64
-	    " rebuilds; longest queue %" PRIu64 ", depth %" PRIu64,
-	    pindown_watcher_monitor_name(route->watcher), stats.hits, stats.misses, stats.uncached,
-	    stats.fences, stats.invalidations, stats.overflows, stats.rebuilds,
-	    stats.queue_high_water, stats.queue_depth);
-}
-
-void route_report_all(void)
-{
-	for (struct route *route = opened; route; route = route->next) {
-		uint64_t stale_hits = route->stale_hits;
-
-		/* The job's table has the totals. */
-		if (route->opened_in != getpid() ||
-		    (getenv(JOB_TABLE_VARIABLE) && !route->options.stats))
-			continue;
-		if (route->options.stats)
-			log_stats(route);
-		if (route->options.stats || (stale_hits && shows_stale_hits(route)))
-			say(route, "%" PRIu64 " stale hits prevented%s", stale_hits,
-			    stale_hits && route->has_false_alarms ?
-				    ", counting any false alarms of the kernel module" :
-				    "");
 	}
+	if (*cache->warning)
+		route_say(cache, "%s", cache->warning);
+	snprintf(cache->warning, sizeof(cache->warning), "%s", message);
+}
+
+static struct pindown_options *begin_open(struct route_cache *cache,
+					  const struct pindown_options *options)
+{
+	cache->is_opening = true;
+	cache->source = (struct source){ .label = cache->label, .options = *options };
+	cache->source.options.log = log_message;
+	cache->source.options.log_context = cache;
+	return &cache->source.options;
+}
+
+/*
+ * With no monitor a stack is better off with its own cache and hooks. Not so under LeakSanitizer,
+ * which rules userfaultfd out, and whose allocator passes those hooks by as well.
+ */
+static bool finish_open(struct route_cache *cache, int err, const char *monitor)
+{
+	bool is_auto = cache->source.options.monitor == PINDOWN_MONITOR_AUTO;
+	bool is_uncached = !err && !strcmp(monitor, "none");
+
+	cache->is_opening = false;
+	if (err && !*cache->warning)
+		snprintf(cache->warning, sizeof(cache->warning), "%s", strerror(-err));
+	if (is_uncached && is_auto && (cache->must_stay || __lsan_do_leak_check)) {
+		say_no_monitor(cache, cache->route->if_uncached);
+		return true;
+	}
+	if (err || (is_uncached && !cache->must_stay)) {
+		if (!cache->must_stay)
+			say_no_monitor(cache, cache->route->if_declined);
+		return false;
+	}
+	if (*cache->warning)
+		route_say(cache, "%s", cache->warning);
+	return true;
+}
+
+bool route_open_cache(struct route_cache *opening, const struct pindown_backend *backend,
+		      const struct pindown_options *options, struct pindown_cache **cache)
+{
+	int err = pindown_open(backend, begin_open(opening, options), cache);
+
+	if (!finish_open(opening, err, err ? NULL : pindown_monitor_name(*cache))) {
+		if (!err)
+			pindown_close(*cache);
+		*cache = NULL;
+		return false;
+	}
+	opening->source.read = source_read_cache;
+	opening->source.context = *cache;
+	source_add(&opening->source, &opening->source.options);
+	return true;
+}
+
+bool route_open_watcher(struct route_cache *opening, const struct pindown_options *options,
+			struct pindown_watcher **watcher)
+{
+	struct pindown_options quiet = *begin_open(opening, options);
+	struct pindown_watcher *opened;
+	int err;
+
+	/* A watcher's summary is its route's to print. */
+	quiet.stats = 0;
+	err = pindown_watcher_open(&quiet, &opened);
+	if (finish_open(opening, err, err ? NULL : pindown_watcher_monitor_name(opened))) {
+		*watcher = opened;
+		return true;
+	}
+	if (!err)
+		pindown_watcher_close(opened);
+	return false;
 }

@@ -2,8 +2,8 @@
 /* Copyright the pindown authors */
 
 /*
- * What the routes to UCX and libfabric share. Each of those stacks keeps its own cache, and we
- * check its hits against a watcher. Nothing here runs until a stack calls its route.
+ * What the routes share: the launcher's options, opening a cache or a watcher with them, and
+ * telling the job when that will not do. Nothing here runs until a stack calls its route.
  */
 #ifndef PINDOWN_ROUTE_H
 #define PINDOWN_ROUTE_H
@@ -11,46 +11,61 @@
 #include <pindown/watch.h>
 #include <stdatomic.h>
 #include <stdbool.h>
-#include <sys/types.h>
 
 #include "report/source.h"
 
-/* A route defines one, statically, and sets only the name. */
+/* One for each stack, defined statically. */
 struct route {
-	const char *name; /* "UCX" */
-	struct pindown_watcher *watcher; /* never closed: the stack may call us until the end */
-	struct pindown_options options;
-	struct source source;
-	struct route *next;
-	pid_t opened_in;
-	bool is_opening, has_false_alarms;
-	bool is_uncached; /* the watcher has no monitor, and refuses every watch */
-	char open_error[512];
-	atomic_bool has_declined;
-	_Atomic uint64_t stale_hits;
+	/* The sentences that begin its one line to the job. */
+	const char *if_declined, *if_uncached;
+	bool yields_to_verbs; /* --under-verbs has switched the stack's cache off */
+	atomic_bool has_told;
 };
 
+#define ROUTE_TEXTS(name)                                                             \
+	.if_declined = name " is not protected, and runs as it does without pindown", \
+	.if_uncached = name " registers each buffer for each use"
+
+/* The component and the code that loads it each have one of these. */
+#define ROUTE_TEXTS_OF_BTLS                                                                     \
+	.if_declined = "Open MPI's BTLs are not protected, and run as they do without pindown", \
+	.if_uncached = "Open MPI's BTLs register each buffer for each use"
+
+/* One cache or watcher of a route. Its owner zeroes it, and sets the first three fields. */
+struct route_cache {
+	struct route *route;
+	char label[72]; /* in its messages and the report */
+	bool must_stay; /* the stack has no cache of its own to go back to */
+	bool is_opening;
+	char warning[1024]; /* the last of its open, which is the same on every rank */
+	struct source source;
+};
+
+/* The defaults, as the variables and then the flags change them. A bad one ends the job. */
+void route_read_options(struct pindown_options *options);
+
+/* Its two steps, for the component, which gets the flags from Open MPI. */
+void route_init_options(struct pindown_options *options);
+void route_set_option(struct pindown_options *options, const struct pindown_option_info *option,
+		      const char *value);
+
 /*
- * Opens route->watcher, once, with the launcher's options. False means that the route must leave
- * the stack as it is; the job has been told, unless it asked for that. A bad option ends the job.
+ * After false the route must leave the stack as it is, and the job has been told. With must_stay,
+ * false means only that the open has failed: the reason is in `warning`, for the caller to tell.
  */
-bool route_open(struct route *route);
+bool route_open_cache(struct route_cache *opening, const struct pindown_backend *backend,
+		      const struct pindown_options *options, struct pindown_cache **cache);
+bool route_open_watcher(struct route_cache *opening, const struct pindown_options *options,
+			struct pindown_watcher **watcher);
 
 /* Tells the job, once, that the stack is not protected. The text says why, and what to do. */
 __attribute__((format(printf, 2, 3))) void route_decline(struct route *route, const char *format,
 							 ...);
 
-/*
- * Counts a hit that the stack was about to serve, and logs the first. Only for -ESTALE from a watch
- * that was armed when the registration was made, and on a change that the stack's own hooks missed:
- * not for a refused watch, -EAGAIN, or a watch that the registration itself has fired.
- */
-void route_count_stale(struct route *route, const void *addr, size_t length);
+/* One line of this rank's about this cache. */
+__attribute__((format(printf, 2, 3))) void route_say(const struct route_cache *cache,
+						     const char *format, ...);
 
-/* Logs the totals. At exit. */
-void route_report_all(void);
-
-/* The launcher's options. */
-void route_read_options(struct pindown_options *options);
+bool route_has_yielded(const struct route *route);
 
 #endif

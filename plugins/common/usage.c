@@ -6,63 +6,28 @@
 #include <stdio.h>
 
 #include "job.h"
-#include "route.h"
 
-static atomic_bool needs_no_line, open_mpi_reports;
-static const char *_Atomic opened_stack;
-static const char *btl_obstacle;
+struct usage *usage = &(struct usage){ 0 };
 
-void usage_note_served(void)
+bool usage_report(void)
 {
-	if (!needs_no_line)
-		needs_no_line = true;
-}
+	const char *reason = NULL;
+	char text[256];
 
-void usage_note_opened(const char *stack_name)
-{
-	opened_stack = stack_name;
-}
-
-void usage_note_explained(void)
-{
-	needs_no_line = true;
-}
-
-void usage_leave_to_open_mpi(void)
-{
-	open_mpi_reports = true;
-}
-
-void usage_note_btl_obstacle(const char *obstacle)
-{
-	btl_obstacle = obstacle;
-	open_mpi_reports = false;
-}
-
-void usage_report(const char *reason)
-{
-	if (!atomic_exchange(&needs_no_line, true))
-		job_say_unused(reason);
-}
-
-bool pindown_route_exit(bool speaks_for_job)
-{
-	char reason[1024];
-
-	route_report_all();
-	if (open_mpi_reports || !speaks_for_job)
+	if (usage->event)
 		return true;
-	if (btl_obstacle) {
-		snprintf(reason, sizeof(reason),
-			 "neither UCX nor libfabric cached a registration; as for the BTLs, %s",
-			 btl_obstacle);
-		usage_report(reason);
-	} else if (opened_stack) {
+	if (usage->explain) {
+		reason = usage->explain();
+	} else if (usage->opened) {
 		snprintf(
-			reason, sizeof(reason),
+			text, sizeof(text),
 			"%s cached no registration; shared memory, TCP and small messages need none",
-			opened_stack);
-		usage_report(reason);
+			usage->opened);
+		reason = text;
+	} else {
+		return false;
 	}
-	return needs_no_line;
+	if (reason && !atomic_exchange(&usage->event, USAGE_EXPLAINED))
+		job_say_unused(reason);
+	return true;
 }

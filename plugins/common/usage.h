@@ -5,28 +5,31 @@
 #ifndef PINDOWN_USAGE_H
 #define PINDOWN_USAGE_H
 
-#include <pindown.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 
-/* A route has watched or cached a buffer. */
-void usage_note_served(void);
+/* Either makes the line needless: a route has watched or cached a buffer, or has told the job. */
+enum usage_event { USAGE_SERVED = 1, USAGE_EXPLAINED };
 
-/* This stack has opened a cache, or might have. */
-void usage_note_opened(const char *stack_name);
+struct usage {
+	_Atomic enum usage_event event;
+	const char *_Atomic opened; /* a stack whose hits are checked */
+	/* Set once Open MPI has started, since its side knows best. NULL from it means no line. */
+	const char *(*_Atomic explain)(void);
+};
 
-/* The job has been told what is not protected. */
-void usage_note_explained(void);
+/* The process's. The component is a library apart, and is given this pointer when it is attached.
+ */
+extern struct usage *usage;
 
-/* Open MPI has started. Its component knows the reason best, and will give it to usage_report(). */
-void usage_leave_to_open_mpi(void);
+static inline void usage_note(enum usage_event event)
+{
+	if (!usage->event)
+		usage->event = event;
+}
 
-/* Its component cannot be used after all. The text must last. */
-void usage_note_btl_obstacle(const char *obstacle);
-
-/* Prints the line on rank 0, unless a route has served or the job has been told already. */
-void usage_report(const char *reason);
-
-/* The stub calls this at exit. False if no route has anything to say of the job. */
-PINDOWN_EXPORT bool pindown_route_exit(bool speaks_for_job);
+/* Prints the line, once, if it is needed. False if no route has met a stack, and so none knows why.
+ */
+bool usage_report(void);
 
 #endif

@@ -102,7 +102,7 @@ static bool user_has_chosen(void)
 		return true;
 	if (!monitor || !*monitor)
 		return false;
-	route_decline(&libfabric, "FI_MR_CACHE_MONITOR chooses another monitor; unset it");
+	route_decline(&libfabric.route, "FI_MR_CACHE_MONITOR chooses another monitor; unset it");
 	return true;
 }
 
@@ -135,7 +135,7 @@ static bool protect(const struct provider *provider, struct fid_fabric *fabric, 
 		return false;
 	if (!is_built_in(fabric)) {
 		route_decline(
-			&libfabric,
+			&libfabric.route,
 			"its %s provider is a separate library, which ignores our monitor; %s",
 			provider->name, provider->remedy);
 		return false;
@@ -144,7 +144,7 @@ static bool protect(const struct provider *provider, struct fid_fabric *fabric, 
 	if (version < provider->since || (must_serialize && !can_serialize(provider, is_layer))) {
 		must_stay_stock = !monitor_refuse_all();
 		if (must_stay_stock)
-			route_decline(&libfabric,
+			route_decline(&libfabric.route,
 				      "in release %u.%u its %s provider cannot use our monitor; %s",
 				      FI_MAJOR(version), FI_MINOR(version), provider->name,
 				      provider->remedy);
@@ -153,12 +153,12 @@ static bool protect(const struct provider *provider, struct fid_fabric *fabric, 
 	/* A forked child has inherited our monitor, which lets it cache nothing. */
 	if (libfabric.watcher && libfabric.opened_in != getpid())
 		return true;
-	if (!route_open(&libfabric))
+	if (!checker_open(&libfabric))
 		return false;
 	err = monitor_install(dlsym(served.handle, "fi_open"));
 	if (err)
-		route_decline(&libfabric, "it does not take our monitor (%s); %s", strerror(-err),
-			      provider->remedy);
+		route_decline(&libfabric.route, "it does not take our monitor (%s); %s",
+			      strerror(-err), provider->remedy);
 	else if (must_serialize)
 		serialize_registrations(fabric);
 	return !err;
@@ -173,7 +173,8 @@ static void fabric_opened(const char *name, struct fid_fabric *fabric, void *rea
 	fabrics_seen++;
 	pthread_mutex_lock(&choosing);
 	if (!is_served(real_call))
-		route_decline(&libfabric, "the program has loaded a second copy of it; " REMEDY);
+		route_decline(&libfabric.route,
+			      "the program has loaded a second copy of it; " REMEDY);
 	else if (!provider->is_declined)
 		provider->is_declined = !protect(provider, fabric, strchr(name, ';'));
 	pthread_mutex_unlock(&choosing);

@@ -11,7 +11,7 @@
 /* Notes the monitor that the program itself imports through this object of fi_open("mr_cache"). */
 void monitor_observe(struct fid *mr_cache);
 
-/* Puts ours under the caches of the domains opened from now on. Needs route_open(). */
+/* Puts ours under the caches of the domains opened from now on. Needs checker_open(). */
 int monitor_install(__typeof__(fi_open) *open);
 
 /* True if the program can no longer import a monitor of its own. */

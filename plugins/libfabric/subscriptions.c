@@ -41,7 +41,7 @@ struct subscription {
 	UT_hash_handle hh;
 };
 
-struct route libfabric = { .name = "libfabric" };
+DEFINE_CHECKER(libfabric, "libfabric");
 
 static struct pindown_watcher *_Atomic hook_watcher;
 static notify_function *notify_caches;
@@ -158,7 +158,7 @@ static int create(const void *addr, size_t length)
 	if (hook_watcher)
 		pindown_watch_add(hook_watcher, addr, length, subscription,
 				  &subscription->hook_watch);
-	usage_note_served();
+	usage_note(USAGE_SERVED);
 	return 0;
 }
 
@@ -176,7 +176,7 @@ int subscriptions_add(const void *addr, size_t length)
 		err = create(addr, length);
 	} else if (!subscription->watch) {
 		if (hooks_are_unaware(subscription))
-			route_count_stale(&libfabric, addr, length);
+			checker_count_stale(&libfabric, addr, length);
 		destroy(subscription);
 		err = create(addr, length);
 	} else {

@@ -5,14 +5,14 @@
 #ifndef PINDOWN_LIBFABRIC_SUBSCRIPTIONS_H
 #define PINDOWN_LIBFABRIC_SUBSCRIPTIONS_H
 
-#include "common/route.h"
+#include "common/checker.h"
 
-extern struct route libfabric;
+extern struct checker libfabric;
 
 /* Makes every cache of libfabric drop what overlaps the range. It takes libfabric's lock. */
 typedef void notify_function(const void *addr, size_t length);
 
-/* Starts the thread that passes changes on. Once, after route_open(). */
+/* Starts the thread that passes changes on. Once, after checker_open(). */
 int subscriptions_start(notify_function *notify);
 
 /*

@@ -6,9 +6,10 @@
  * sets CUDA's SYNC_MEMOPS, without which the NIC can overtake a cudaMemcpy(). The calls for the id
  * and the range print an error for a freed buffer, so each answer begins with the silent check.
  */
-#include "component.h"
+#include "accelerator.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 
 enum memory { HOST, DEVICE, MANAGED, UNKNOWN };
 

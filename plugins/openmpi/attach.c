@@ -12,14 +12,13 @@
 #include <libgen.h>
 #include <limits.h>
 #include <stdarg.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "common/job.h"
+#include "attach.h"
 #include "common/loader.h"
-#include "common/usage.h"
+#include "common/route.h"
 
 #define SERIES_PREFIX "openmpi-"
 #define COMPONENT_FILE "mca_rcache_pindown.so"
@@ -28,10 +27,25 @@ PINDOWN_EXPORT int WRAPPER(opal_init_util)(int *argc, char ***argv);
 PINDOWN_EXPORT void *WRAPPER(mca_rcache_base_module_create)(const char *name, void *user_data,
 							    void *resources);
 
+static struct route route = { ROUTE_TEXTS_OF_BTLS };
 static bool open_mpi_started;
 
 /* Why the BTLs are left as they are, and what to do. The job may never use them. */
 static char obstacle[PATH_MAX + 512];
+
+static const char *explain_obstacle(void)
+{
+	static char reason[sizeof(obstacle) + 128];
+
+	snprintf(reason, sizeof(reason),
+		 "neither UCX nor libfabric cached a registration; as for the BTLs, %s", obstacle);
+	return reason;
+}
+
+static const char *explain_nothing(void)
+{
+	return NULL;
+}
 
 __attribute__((format(printf, 1, 2))) static void decline(const char *format, ...)
 {
@@ -40,7 +54,7 @@ __attribute__((format(printf, 1, 2))) static void decline(const char *format, ..
 	va_start(arguments, format);
 	vsnprintf(obstacle, sizeof(obstacle), format, arguments);
 	va_end(arguments);
-	usage_note_btl_obstacle(obstacle);
+	usage->explain = explain_obstacle;
 }
 
 static void decline_version(const char *directory, const char *version)
@@ -68,8 +82,8 @@ static void decline_version(const char *directory, const char *version)
 static void attach_component(const struct mpi_version *version, void *opal_symbol)
 {
 	const char *directory = loader_directory();
-	void (*attach)(const void *selected_pml, void (*report_unused)(const char *reason),
-		       void (*decline)(const char *format, ...));
+	__typeof__(mca_rcache_pindown_attach) *attach;
+	const char *refusal;
 	char path[PATH_MAX + 64];
 	void *component;
 
@@ -82,10 +96,13 @@ static void attach_component(const struct mpi_version *version, void *opal_symbo
 
 	component = loader_open(path, opal_symbol);
 	attach = component ? dlsym(component, "mca_rcache_pindown_attach") : NULL;
-	if (attach)
-		attach(loader_find("mca_pml_base_selected_component"), usage_report, decline);
-	else
+	if (!attach) {
 		decline("the component does not load into %s: %s", version->text, dlerror());
+		return;
+	}
+	refusal = attach(loader_find("mca_pml_base_selected_component"), usage);
+	if (refusal)
+		decline("%s", refusal);
 }
 
 /* The first thing that MPI_Init, MPI_T_init_thread and ompi_info call, before any framework. */
@@ -100,7 +117,7 @@ int WRAPPER(opal_init_util)(int *argc, char ***argv)
 		struct mpi_version version = loader_mpi_version();
 
 		open_mpi_started = true;
-		usage_leave_to_open_mpi();
+		usage->explain = explain_nothing;
 		/* Without libmpi this is a launcher, which has no BTLs. */
 		if (*version.text)
 			attach_component(&version, next);
@@ -112,12 +129,8 @@ int WRAPPER(opal_init_util)(int *argc, char ***argv)
 void *WRAPPER(mca_rcache_base_module_create)(const char *name, void *user_data, void *resources)
 {
 	void *(*next)(const char *, void *, void *) = loader_next("mca_rcache_base_module_create");
-	static atomic_bool told;
 
-	if (*obstacle && !atomic_exchange(&told, true)) {
-		usage_note_explained();
-		if (job_rank() == 0)
-			job_say(JOB_BTLS_DECLINED "%s", obstacle);
-	}
+	if (*obstacle)
+		route_decline(&route, "%s", obstacle);
 	return next ? next(name, user_data, resources) : NULL;
 }

@@ -1,12 +1,21 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
-#include "component.h"
+/* Open MPI's rcache framework, served by pindown. */
+#include "opal.h"
 
 #include <stdlib.h>
 
 #include <opal/mca/base/base.h>
 #include <opal/mca/base/mca_base_component_repository.h>
+
+#include "attach.h"
+#include "counters.h"
+#include "grdma.h"
+#include "hooks.h"
+#include "module.h"
+#include "parameters.h"
+#include "unused.h"
 
 #define BUILT_FOR                                                                \
 	MCA_BASE_MAKE_VERSION(component, OPAL_MAJOR_VERSION, OPAL_MINOR_VERSION, \
@@ -15,14 +24,19 @@
 #define OTHER_LAYOUT \
 	"this Open MPI was configured differently from the one that the component was built for: build pindown against the Open MPI that you run"
 
+extern PINDOWN_EXPORT mca_rcache_base_component_t mca_rcache_pindown_component;
+
 static struct pindown_options options;
 
 static mca_rcache_base_module_t *component_init(mca_rcache_base_resources_t *btl)
 {
+	mca_rcache_base_module_t *module = NULL;
+
 	if (!btl)
 		return NULL;
-	return (grdma_keeps(btl->cache_name) ? NULL : module_open(btl, options)) ?:
-		       grdma_open_in_our_place(btl);
+	if (!grdma_keeps(btl->cache_name))
+		module = module_open(&mca_rcache_pindown_component, btl, options);
+	return module ?: grdma_open_in_our_place(btl);
 }
 
 /* BTLs ask for "grdma", most of them with no way to change that, and get the first of the name. */
@@ -56,17 +70,17 @@ static bool has_our_layout(void)
 /* Given an error, Open MPI goes on with its own cache, and says nothing. */
 static int step_aside(const char *reason)
 {
-	usage_note(USAGE_EXPLAINED);
-	if (job_rank() == 0)
-		job_say(JOB_BTLS_DECLINED "%s", reason);
+	route_decline(&btl_route, "%s", reason);
 	return OPAL_ERR_NOT_AVAILABLE;
 }
 
 static int component_register(void)
 {
+	const mca_base_component_t *self = &mca_rcache_pindown_component.rcache_version;
+
 	if (!has_our_layout())
 		return step_aside(OTHER_LAYOUT);
-	if (parameters_register() != OPAL_SUCCESS || counters_register() != OPAL_SUCCESS)
+	if (parameters_register(self) != OPAL_SUCCESS || counters_register(self) != OPAL_SUCCESS)
 		return step_aside("Open MPI did not accept the component's variables");
 	return OPAL_SUCCESS;
 }
@@ -81,7 +95,7 @@ static int component_open(void)
 	/* A cache that we do not replace, such as Cray's udreg, would go stale without hooks. */
 	if (!others_use_hooks)
 		hooks_hold_back();
-	usage_note(USAGE_LOADED);
+	unused_note(STAGE_LOADED);
 	return OPAL_SUCCESS;
 }
 
@@ -105,32 +119,28 @@ mca_rcache_base_component_t mca_rcache_pindown_component = {
 };
 
 /*
- * Called by libpindown-route before Open MPI starts. Joining the built-in components leaves the
- * user's search path alone, and works where Open MPI loads no plug-ins.
+ * Joining the built-in components leaves the user's search path alone, and works where Open MPI
+ * loads no plug-ins.
  */
-void mca_rcache_pindown_attach(const mca_base_component_t *selected_pml,
-			       void (*report_unused)(const char *reason),
-			       void (*decline)(const char *format, ...))
+const char *mca_rcache_pindown_attach(const void *selected_pml, struct usage *shared)
 {
 	const mca_base_component_t **theirs =
 		opal_rcache_base_framework.framework_static_components;
 	const mca_base_component_t **all;
 	size_t count = 0;
 
-	if (!has_our_layout()) {
-		decline(OTHER_LAYOUT);
-		return;
-	}
+	if (!has_our_layout())
+		return OTHER_LAYOUT;
 	while (theirs && theirs[count])
 		count++;
 	all = calloc(count + 2, sizeof(mca_base_component_t *));
-	if (!all) {
-		decline("out of memory");
-		return;
-	}
-	usage_follow(selected_pml, report_unused);
+	if (!all)
+		return "out of memory";
+	usage = shared;
+	unused_follow(selected_pml);
 	all[count] = &mca_rcache_pindown_component.rcache_version;
 	while (count--)
 		all[count] = theirs[count];
 	opal_rcache_base_framework.framework_static_components = all;
+	return NULL;
 }

@@ -2,7 +2,7 @@
 /* Copyright the pindown authors */
 
 /* Each statistic is one performance variable, for all the caches that the process has had. */
-#include "component.h"
+#include "counters.h"
 
 #include <pthread.h>
 #include <stddef.h>
@@ -68,14 +68,13 @@ void counters_retire(struct module *module)
 	pthread_mutex_unlock(&lock);
 }
 
-int counters_register(void)
+int counters_register(const mca_base_component_t *component)
 {
 	const struct pindown_stat_info *info;
 
 	for (size_t i = 0; (info = pindown_stat_at(i)) && info->offset < sizeof(closed); i++) {
 		int index = mca_base_component_pvar_register(
-			&mca_rcache_pindown_component.rcache_version, info->name, info->help,
-			OPAL_INFO_LVL_4,
+			component, info->name, info->help, OPAL_INFO_LVL_4,
 			info->is_level ? MCA_BASE_PVAR_CLASS_LEVEL : MCA_BASE_PVAR_CLASS_COUNTER,
 			MCA_BASE_VAR_TYPE_UNSIGNED_LONG_LONG, NULL, MCA_BASE_VAR_BIND_NO_OBJECT,
 			MCA_BASE_PVAR_FLAG_READONLY | MCA_BASE_PVAR_FLAG_CONTINUOUS, read_counter,

@@ -2,11 +2,14 @@
 /* Copyright the pindown authors */
 
 /* What stays with Open MPI's own cache, grdma, because pindown cannot serve it. */
-#include "component.h"
+#include "grdma.h"
 
 #include <string.h>
 
 #include <opal/mca/base/base.h>
+
+#include "common/job.h"
+#include "hooks.h"
 
 static mca_rcache_base_component_t *grdma; /* NULL if the user left it out */
 

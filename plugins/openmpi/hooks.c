@@ -6,11 +6,14 @@
  * it overwrite each other's hooks, so it must stay available to all. We only keep the rcache
  * framework from opening it for our caches, unless an option relies on it.
  */
-#include "component.h"
+#include "hooks.h"
 
 #include <opal/mca/base/base.h>
 #include <opal/memoryhooks/memory.h>
 #include <opal/runtime/opal_params.h>
+
+#include "common/job.h"
+#include "modules.h"
 
 #define FULL_SUPPORT (OPAL_MEMORY_FREE_SUPPORT | OPAL_MEMORY_MUNMAP_SUPPORT)
 

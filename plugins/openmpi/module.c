@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
-#include "component.h"
+#include "module.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -10,76 +10,29 @@
 
 #include <opal/util/proc.h>
 
-static void say(const struct module *module, const char *message)
-{
-	job_say("rank %ld, %s: %s", job_rank(), module->label, message);
-}
+#include "common/job.h"
+#include "counters.h"
+#include "grdma.h"
+#include "hooks.h"
+#include "registration.h"
+#include "unused.h"
 
-/* Every rank gets the same warning from an open, so keep it and let one rank print it. */
-static void log_message(void *context, enum pindown_log_level level, const char *message)
-{
-	struct module *module = context;
-
-	if (!module->opening || level > PINDOWN_LOG_WARNING) {
-		say(module, message);
-		return;
-	}
-	if (*module->open_warning)
-		say(module, module->open_warning);
-	snprintf(module->open_warning, sizeof(module->open_warning), "%s", message);
-}
-
-static bool is_uncached(const struct module *module)
-{
-	return !strcmp(pindown_monitor_name(module->cache), "none");
-}
-
-/* Which monitors work is a property of the node, so one rank speaks for it. */
-static void say_for_node(const char *outcome, const char *reason)
-{
-	static bool told;
-
-	usage_note(USAGE_EXPLAINED);
-	if (job_local_rank() == 0 && !told)
-		job_say("%s: %s%s", opal_process_info.nodename, outcome, reason);
-	told = true;
-}
+struct route btl_route = { ROUTE_TEXTS_OF_BTLS };
 
 /* False if grdma would serve better. */
-static bool open_cache(struct module *module, struct pindown_options *options)
+static bool open_cache(struct module *module, const struct pindown_options *options)
 {
-	bool is_auto = options->monitor == PINDOWN_MONITOR_AUTO;
-	bool may_step_aside = is_auto && grdma_is_there();
 	struct pindown_backend backend;
-	const char *reason;
-	int err;
 
 	registration_connect(module, &backend);
-	options->log = log_message;
-	options->log_context = module;
-
-	module->opening = true;
-	err = pindown_open(&backend, options, &module->cache);
-	module->opening = false;
-	reason = *module->open_warning ? module->open_warning : err ? strerror(-err) : "no monitor";
-
-	/* The user has ruled grdma out. With no cache a BTL crashes, or leaves its work to another.
-	 */
-	if (err && !may_step_aside)
+	module->route.route = &btl_route;
+	module->route.must_stay = options->monitor != PINDOWN_MONITOR_AUTO || !grdma_is_there();
+	if (route_open_cache(&module->route, &backend, options, &module->cache))
+		return true;
+	/* With no cache at all, a BTL crashes or silently hands its traffic to a slower one. */
+	if (module->route.must_stay)
 		job_fail(JOB_REFUSED, "%s: cannot open a cache for %s: %s",
-			 opal_process_info.nodename, module->btl.cache_name, reason);
-	if (!err && !(is_auto && is_uncached(module))) {
-		if (*module->open_warning)
-			say(module, module->open_warning);
-		return true;
-	}
-	if (!err && (!may_step_aside || job_has_leak_checker())) {
-		say_for_node("Open MPI's BTLs register each buffer for each use: ", reason);
-		return true;
-	}
-	say_for_node(JOB_BTLS_DECLINED, reason);
-	if (!err)
-		pindown_close(module->cache);
+			 opal_process_info.nodename, module->btl.cache_name, module->route.warning);
 	return false;
 }
 
@@ -108,7 +61,7 @@ static void log_stats(struct module *module)
 	for (size_t i = 0; (info = pindown_stat_at(i)) && info->offset < sizeof(stats); i++)
 		snprintf(line + strlen(line), sizeof(line) - strlen(line), " %s=%" PRIu64,
 			 info->name, *counter_in(&stats, info));
-	say(module, line);
+	route_say(&module->route, "%s", line);
 }
 
 static void module_free(struct module *module)
@@ -122,7 +75,7 @@ static void rcache_finalize(mca_rcache_base_module_t *rcache)
 {
 	struct module *module = module_of(rcache);
 
-	source_remove(&module->source);
+	source_remove(&module->route.source);
 	counters_retire(module);
 	if (!pindown_close(module->cache)) {
 		module_free(module);
@@ -130,7 +83,7 @@ static void rcache_finalize(mca_rcache_base_module_t *rcache)
 	}
 
 	/* Registrations are still held, and their holders may yet read or return them. */
-	if (module->stats)
+	if (module->route.source.options.stats)
 		log_stats(module);
 	pindown_flush(module->cache);
 	module->abandoned = true;
@@ -146,19 +99,20 @@ static char *copy_name(const char *name)
 
 static bool has_same_label(struct module *other, void *module)
 {
-	return !strcmp(other->label, ((struct module *)module)->label);
+	return !strcmp(other->route.label, ((struct module *)module)->route.label);
 }
 
 /* A BTL may give all its rails one name, so the later ones get a number. */
 static void choose_label(struct module *module)
 {
-	snprintf(module->label, sizeof(module->label), "%.48s", module->btl.cache_name);
+	snprintf(module->route.label, sizeof(module->route.label), "%.48s", module->btl.cache_name);
 	for (int number = 2; modules_walk(has_same_label, module); number++)
-		snprintf(module->label, sizeof(module->label), "%.48s#%d", module->btl.cache_name,
-			 number);
+		snprintf(module->route.label, sizeof(module->route.label), "%.48s#%d",
+			 module->btl.cache_name, number);
 }
 
-mca_rcache_base_module_t *module_open(const mca_rcache_base_resources_t *btl,
+mca_rcache_base_module_t *module_open(mca_rcache_base_component_t *component,
+				      const mca_rcache_base_resources_t *btl,
 				      struct pindown_options options)
 {
 	struct module *module;
@@ -170,11 +124,10 @@ mca_rcache_base_module_t *module_open(const mca_rcache_base_resources_t *btl,
 		return NULL;
 
 	OBJ_CONSTRUCT(&module->base.lock, opal_mutex_t);
-	module->base.rcache_component = &mca_rcache_pindown_component;
+	module->base.rcache_component = component;
 	module->base.rcache_finalize = rcache_finalize;
 	module->bypass = !leaves_pinned();
 	source_adjust_options(&options);
-	module->stats = options.stats;
 	module->max_device_bytes = options.max_device_bytes;
 	module->btl = *btl;
 	module->btl.cache_name = copy_name(btl->cache_name ? btl->cache_name : "unnamed");
@@ -191,10 +144,6 @@ mca_rcache_base_module_t *module_open(const mca_rcache_base_resources_t *btl,
 		return NULL;
 	}
 	modules_add(module);
-	module->source = (struct source){ .label = module->label,
-					  .read = source_read_cache,
-					  .context = module->cache };
-	source_add(&module->source, &options);
-	usage_note(USAGE_OPENED);
+	unused_note(STAGE_OPENED);
 	return &module->base;
 }

@@ -6,13 +6,15 @@
  * the middle of another walk, or in a forked child. So a walk takes no lock: it is only counted,
  * and a module that leaves the list waits for the count to reach zero.
  */
-#include "component.h"
+#include "modules.h"
 
 #include <pthread.h>
 #include <time.h>
 #include <unistd.h>
 
 #include <opal/runtime/opal_progress.h>
+
+#include "accelerator.h"
 
 static pthread_mutex_t writer = PTHREAD_MUTEX_INITIALIZER;
 

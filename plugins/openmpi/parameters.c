@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
-#include "component.h"
+#include "parameters.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +9,9 @@
 #include <unistd.h>
 
 #include <opal/mca/base/mca_base_var.h>
+
+#include "common/job.h"
+#include "common/route.h"
 
 #define MAX_OPTIONS 64
 
@@ -23,13 +26,11 @@ static const struct pindown_option_info *option_at(size_t index)
 	return index < MAX_OPTIONS ? pindown_option_at(index) : NULL;
 }
 
-int parameters_register(void)
+int parameters_register(const mca_base_component_t *component)
 {
 	const struct pindown_option_info *option;
 
-	if (pindown_options_init(&defaults, sizeof(defaults)))
-		job_fail(JOB_REFUSED, "correct or unset the variable named above");
-
+	route_init_options(&defaults);
 	for (size_t i = 0; (option = option_at(i)); i++) {
 		char text[32] = "", help[512];
 		int index;
@@ -37,10 +38,10 @@ int parameters_register(void)
 		pindown_options_get(&defaults, option->name, text, sizeof(text));
 		snprintf(help, sizeof(help), "%s (%s)", option->help, option->allowed);
 		values[i] = text;
-		index = mca_base_component_var_register(
-			&mca_rcache_pindown_component.rcache_version, option->name, help,
-			MCA_BASE_VAR_TYPE_STRING, NULL, 0, MCA_BASE_VAR_FLAG_SETTABLE,
-			OPAL_INFO_LVL_1, MCA_BASE_VAR_SCOPE_LOCAL, &values[i]);
+		index = mca_base_component_var_register(component, option->name, help,
+							MCA_BASE_VAR_TYPE_STRING, NULL, 0,
+							MCA_BASE_VAR_FLAG_SETTABLE, OPAL_INFO_LVL_1,
+							MCA_BASE_VAR_SCOPE_LOCAL, &values[i]);
 		if (index < 0) {
 			values[i] = NULL;
 			return index;
@@ -65,13 +66,6 @@ static void warn_of_unknown_parameters(void)
 	}
 }
 
-static void stay_silent(void *context, enum pindown_log_level level, const char *message)
-{
-	(void)context;
-	(void)level;
-	(void)message;
-}
-
 /* A default must not be handed back as text: a limit would then count as set. */
 static bool was_given(const struct pindown_option_info *option, const char *value)
 {
@@ -90,11 +84,7 @@ void parameters_read(struct pindown_options *options)
 		warn_of_unknown_parameters();
 
 	*options = defaults;
-	options->log = stay_silent;
 	for (size_t i = 0; (option = option_at(i)); i++)
-		if (was_given(option, values[i]) &&
-		    pindown_options_set(options, option->name, values[i]))
-			job_fail(JOB_REFUSED,
-				 "the MCA parameter rcache_pindown_%s cannot be '%s'; it takes %s",
-				 option->name, values[i], option->allowed);
+		if (was_given(option, values[i]))
+			route_set_option(options, option, values[i]);
 }

@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
-#include "component.h"
+#include "registration.h"
 
 #include <errno.h>
 #include <string.h>
+
+#include "accelerator.h"
+#include "common/job.h"
+#include "common/usage.h"
 
 #if OPAL_MAJOR_VERSION >= 5
 #define DEVICE_MEMORY MCA_RCACHE_FLAGS_ACCELERATOR_MEM

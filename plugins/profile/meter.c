@@ -32,11 +32,6 @@ static void forget(void *context, struct pindown_region *region)
 	(void)context, (void)region;
 }
 
-static void log_nothing(void *context, enum pindown_log_level level, const char *message)
-{
-	(void)context, (void)level, (void)message;
-}
-
 /* NULL for a variable that is unset or blank: both mean the default. */
 static const char *given(const char *variable)
 {
@@ -48,7 +43,7 @@ static const char *given(const char *variable)
 /* A size is spelled as max_bytes is, so that option's parser reads it. */
 static bool read_min_size(void)
 {
-	struct pindown_options scratch = { .size = sizeof(scratch), .log = log_nothing };
+	struct pindown_options scratch = { .size = sizeof(scratch), .log = job_log_nothing };
 	const char *text = given(MIN_SIZE_VARIABLE);
 
 	if (!text)

@@ -12,7 +12,6 @@
 
 #include "callers.h"
 #include "common/entry.h"
-#include "common/route.h"
 #include "common/usage.h"
 #include "watches.h"
 
@@ -77,7 +76,7 @@ static inline int check(const struct record *record)
 
 	if (!likely(record->watch))
 		return record->is_left_to_ucx ? 0 : -EAGAIN;
-	err = pindown_watch_check(ucx_route.watcher, record->watch);
+	err = pindown_watch_check(ucx_checker.watcher, record->watch);
 	return err == -ECHILD ? 0 : err;
 }
 
@@ -100,16 +99,16 @@ static ucx_status reg(void *context, struct ucx_rcache *rcache, void *argument,
 		return status;
 	}
 	if (!record->is_left_to_ucx)
-		usage_note_served();
+		usage_note(USAGE_SERVED);
 	record->maker = pthread_self();
 	if (!record->listed)
 		return UCX_OK;
-	if (ucx_route.has_false_alarms)
+	if (ucx_checker.has_false_alarms)
 		record->fired_when_made = watches_has_fired(record->listed);
 	else if (is_union && watches_has_fired(record->listed))
 		/* A cache below this one took the union for a request, and watched it later still.
 		 */
-		pindown_watcher_invalidate(ucx_route.watcher, region->start,
+		pindown_watcher_invalidate(ucx_checker.watcher, region->start,
 					   region->end - region->start);
 	return UCX_OK;
 }
@@ -174,11 +173,12 @@ static struct ucx_callbacks *callbacks_to_wrap(const struct ucx_release *release
 	callbacks = ucx_params_callbacks(release, copy);
 	if (!callbacks) {
 		route_decline(
-			&ucx_route,
+			&ucx_checker.route,
 			"this build differs from the release whose number it has; use a released UCX, or try --under-verbs");
 		return NULL;
 	}
-	return holds_our_addresses(name, callbacks) && route_open(&ucx_route) ? callbacks : NULL;
+	return holds_our_addresses(name, callbacks) && checker_open(&ucx_checker) ? callbacks :
+										    NULL;
 }
 
 ucx_status WRAPPER(ucs_rcache_create)(const void *theirs, const char *name, void *stats,
@@ -199,13 +199,13 @@ ucx_status WRAPPER(ucs_rcache_create)(const void *theirs, const char *name, void
 	if (release)
 		callbacks = callbacks_to_wrap(release, name, theirs, &params);
 	else
-		route_decline(&ucx_route, "%s", reason);
+		route_decline(&ucx_checker.route, "%s", reason);
 	if (!callbacks)
 		return ucx->create(theirs, name, stats, rcache, spare, second_spare);
 
 	cache = take_cache();
 	if (!cache) {
-		route_decline(&ucx_route, "out of memory");
+		route_decline(&ucx_checker.route, "out of memory");
 		return ucx->create(theirs, name, stats, rcache, spare, second_spare);
 	}
 	cache->ucx = *ucx;
@@ -273,7 +273,7 @@ static void count_stale(const struct request *request, const struct ucx_region *
 		return;
 	last_counted.cache = request->cache;
 	last_counted.addr = request->addr;
-	route_count_stale(&ucx_route, region->start, region->end - region->start);
+	checker_count_stale(&ucx_checker, region->start, region->end - region->start);
 }
 
 /* True if the region is new, and so is right for this use whatever becomes of its watch. */

@@ -18,7 +18,7 @@ struct region_watch {
 	bool has_fired;
 };
 
-struct route ucx_route = { .name = "UCX" };
+DEFINE_CHECKER(ucx_checker, "UCX");
 
 /* Guards every cache's lists. A context that the watcher has given stays valid under it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -50,7 +50,7 @@ static void move(struct region_watch *watch, struct region_watch **list)
 static void destroy(struct region_watch *watch)
 {
 	move(watch, NULL);
-	pindown_watch_remove(ucx_route.watcher, watch->watch);
+	pindown_watch_remove(ucx_checker.watcher, watch->watch);
 	free(watch);
 }
 
@@ -69,7 +69,7 @@ static void collect(void)
 	int count;
 
 	do {
-		count = pindown_watcher_collect(ucx_route.watcher, (void **)fired, BATCH);
+		count = pindown_watcher_collect(ucx_checker.watcher, (void **)fired, BATCH);
 		for (int i = 0; i < count; i++) {
 			fired[i]->has_fired = true;
 			if (!fired[i]->list)
@@ -106,7 +106,7 @@ int watches_add(struct watches *watches, const struct ucx_region *region, bool i
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	/* The module fires every watch on pages that are changing, however late it was added. */
-	bool needs_old_watches = is_union && !ucx_route.has_false_alarms;
+	bool needs_old_watches = is_union && !ucx_checker.has_false_alarms;
 	struct region_watch *watch;
 	int err;
 
@@ -121,7 +121,7 @@ int watches_add(struct watches *watches, const struct ucx_region *region, bool i
 	pthread_mutex_lock(&lock);
 	if (!needs_old_watches)
 		destroy_deregistered(watches);
-	err = pindown_watch_add(ucx_route.watcher, region->start, region->end - region->start,
+	err = pindown_watch_add(ucx_checker.watcher, region->start, region->end - region->start,
 				watch, &watch->watch);
 	/* After the new watch is armed, so that no change falls between. */
 	collect();

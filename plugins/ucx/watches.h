@@ -12,9 +12,9 @@
 #define PINDOWN_UCX_WATCHES_H
 
 #include "abi.h"
-#include "common/route.h"
+#include "common/checker.h"
 
-extern struct route ucx_route __attribute__((visibility("hidden")));
+extern struct checker ucx_checker __attribute__((visibility("hidden")));
 
 /* Zeroed at first. A watch that has not fired, and whose region lasts, is in neither list. */
 struct watches {

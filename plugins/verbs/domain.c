@@ -14,7 +14,6 @@
 #include <utlist.h>
 
 #include "../../lib/backend/verbs_fork.h"
-#include "common/job.h"
 #include "common/loader.h"
 #include "common/route.h"
 
@@ -22,13 +21,13 @@ struct domain {
 	struct ibv_pd *pd;
 	struct ibv_context *device;
 	struct pindown_cache *cache;
-	char label[8 + IBV_SYSFS_NAME_MAX];
-	struct source source;
+	struct route_cache route;
 	struct domain *next;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct domain *domains;
+static struct route route = { ROUTE_TEXTS("verbs") };
 static struct verbs_fork_calls fork_calls;
 
 void *domain_real(void *_Atomic *found, const char *name)
@@ -120,25 +119,6 @@ static void deregister_region(void *pd, struct pindown_region *region)
 	domain_deregister(region->handle);
 }
 
-/* What an open has to say is the same on all the node's ranks. */
-static void log_message(void *domain, enum pindown_log_level level, const char *message)
-{
-	if (((struct domain *)domain)->cache || level != PINDOWN_LOG_WARNING ||
-	    job_local_rank() == 0)
-		job_say("rank %ld, verbs: %s", job_rank(), message);
-}
-
-static void add_to_report(struct domain *domain, const struct pindown_options *options)
-{
-	const struct ibv_device *device = domain->device->device;
-
-	snprintf(domain->label, sizeof(domain->label), "verbs.%s", device->name);
-	domain->source = (struct source){ .label = domain->label,
-					  .read = source_read_cache,
-					  .context = domain->cache };
-	source_add(&domain->source, options);
-}
-
 static struct domain *open_domain(struct ibv_pd *pd)
 {
 	const struct pindown_backend backend = { .size = sizeof(backend),
@@ -154,8 +134,6 @@ static struct domain *open_domain(struct ibv_pd *pd)
 	if (!domain)
 		return NULL;
 	route_read_options(&options);
-	options.log = log_message;
-	options.log_context = domain;
 	/* A region serves one caller at a time, so a union would leave the others uncached. */
 	options.merge = PINDOWN_MERGE_OFF;
 	/* Nothing announces changes here. */
@@ -163,10 +141,11 @@ static struct domain *open_domain(struct ibv_pd *pd)
 		options.monitor = PINDOWN_MONITOR_NONE;
 	domain->pd = pd;
 	domain->device = pd->context;
-	if (pindown_open(&backend, &options, &domain->cache))
-		domain->cache = NULL;
-	else
-		add_to_report(domain, &options);
+	domain->route = (struct route_cache){ &route, .must_stay = true };
+	snprintf(domain->route.label, sizeof(domain->route.label), "verbs.%s",
+		 pd->context->device->name);
+	if (!route_open_cache(&domain->route, &backend, &options, &domain->cache))
+		route_decline(&route, "%s", domain->route.warning);
 	LL_PREPEND(domains, domain);
 	return domain;
 }
@@ -197,7 +176,7 @@ struct pindown_cache *domain_cache(struct ibv_pd *pd)
 /* False while regions are held. */
 static bool close_cache(struct domain *domain)
 {
-	source_remove(&domain->source);
+	source_remove(&domain->route.source);
 	return !domain->cache || pindown_close(domain->cache) != -EBUSY;
 }
 

@@ -116,7 +116,7 @@ static struct ibv_mr *lend(struct ibv_pd *pd, void *addr, size_t length, unsigne
 	loan->mr.addr = addr;
 	loan->mr.length = length;
 	if (list(loan)) {
-		usage_note_served();
+		usage_note(USAGE_SERVED);
 		return &loan->mr;
 	}
 	free(loan);

@@ -120,7 +120,7 @@ static const struct {
 	{ "monitor_chosen", "verbs", "FI_MR_CACHE_MONITOR", "userfaultfd", "FI_MR_CACHE_MONITOR" },
 	{ "separate_provider", "verbs", "TEST_BUILT_IN", NULL, "--under-verbs" },
 	{ "unchecked_hits", "opx", "FI_PROVIDER", "opx", "opx provider" },
-	{ "no_monitor", "verbs", "PINDOWN_MONITOR", "auto", "no monitor" },
+	{ "no_monitor", "verbs", "PINDOWN_MONITOR", "auto", "without pindown: no monitor" },
 };
 
 TEST_ROWS(libfabric_is_left_alone, ONCE, left_alone)
