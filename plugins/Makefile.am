@@ -16,19 +16,24 @@ libpindown_route_la_SOURCES = common/announce.c common/checker.c common/checker.
 	common/loader.c common/loader.h common/spawn.c openmpi/attach.c openmpi/attach.h \
 	ucx/abi.h ucx/callers.c ucx/callers.h ucx/rcache.c ucx/releases.c ucx/watches.c \
 	ucx/watches.h
+libpindown_route_la_LIBADD = libroute.la ../lib/libpindown.la -ldl
 if HAVE_LIBFABRIC
 libpindown_route_la_SOURCES += libfabric/fabric.c libfabric/monitor.c libfabric/monitor.h \
 	libfabric/serialize.c libfabric/serialize.h libfabric/subscriptions.c \
 	libfabric/subscriptions.h
 endif
 if HAVE_VERBS
-libpindown_route_la_SOURCES += verbs/domain.c verbs/domain.h verbs/mr.c
+libpindown_route_la_SOURCES += verbs/domain.c verbs/domain.h verbs/mr.c verbs/real.c verbs/real.h
+# A hidden copy of the backend, whose calls of libibverbs go to verbs/real.c.
+noinst_LTLIBRARIES += libverbs-backend.la
+libverbs_backend_la_SOURCES = ../lib/backend/verbs.c ../lib/backend/verbs_device.c
+libverbs_backend_la_CPPFLAGS = $(AM_CPPFLAGS) -DPINDOWN_EXPORT=
+libpindown_route_la_LIBADD += libverbs-backend.la
 endif
 libpindown_route_la_CFLAGS = $(AM_CFLAGS) -fno-plt
 # A private prefix may be moved. A distribution's package must have no run path.
 beside = -Wl,-rpath,'$$ORIGIN/..'
 libpindown_route_la_LDFLAGS = -module -avoid-version -shared $(if $(filter /usr,$(prefix)),,$(beside))
-libpindown_route_la_LIBADD = libroute.la ../lib/libpindown.la -ldl
 
 # This directory mirrors $(libdir), so that pindown-run works from the build tree.
 all-local:

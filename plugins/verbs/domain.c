@@ -1,181 +1,194 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
-/*
- * libpindown-verbs would serve as the backend, but for two things: its calls would come back to us,
- * and linking it would load the system's libibverbs ahead of one that the MPI brings.
- */
 #include "domain.h"
 
 #include <errno.h>
+#include <pindown/verbs.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <utlist.h>
 
-#include "../../lib/backend/verbs_fork.h"
-#include "common/loader.h"
 #include "common/route.h"
+
+/*
+ * A server may have a domain for each connection. A cache takes a descriptor, or two under the
+ * module, and one that drains in the background a thread and two more.
+ */
+#define MAX_CACHES 64
+#define MAX_DRAIN_THREADS 4
+
+/*
+ * A key cannot be taken back, so it keeps all of its region pinned. It therefore gets only a region
+ * of its own size class: up to 64 KiB, or else less than four times its length. The class lies in
+ * the backend's bits that verbs does not use, which must be equal for a hit.
+ */
+#define SMALLEST_CLASS (64 << 10)
+#define CLASS_SHIFT 16
+#define LAST_CLASS 15
 
 struct domain {
 	struct ibv_pd *pd;
 	struct ibv_context *device;
-	struct pindown_cache *cache;
+	struct pindown_cache *cache; /* NULL if it did not open */
 	struct route_cache route;
+	atomic_size_t holds;
+	bool has_thread;
 	struct domain *next;
 };
 
+/* The room in each region. */
+struct region_data {
+	atomic_bool is_taken;
+};
+
+static struct route route = { ROUTE_TEXTS("verbs") };
+
+/* Guards the list and its counts. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct domain *domains;
-static struct route route = { ROUTE_TEXTS("verbs") };
-static struct verbs_fork_calls fork_calls;
+static unsigned int domain_count, thread_count;
 
-void *domain_real(void *_Atomic *found, const char *name)
+static int (*_Atomic backend_reg)(void *context, struct pindown_region *region);
+
+static unsigned int class_bits(size_t length)
 {
-	static char missing;
-	void *real = *found;
+	unsigned int class = 0;
 
-	if (!real)
-		*found = real = loader_next(name) ?: &missing;
-	return real == &missing ? NULL : real;
+	for (size_t rest = (length - 1) / SMALLEST_CLASS; rest && class < LAST_CLASS; rest /= 4)
+		class ++;
+	return class << CLASS_SHIFT;
 }
 
-#undef ibv_reg_mr
-#undef ibv_reg_mr_iova
-
-/* For a libibverbs older than 28. */
-static struct ibv_mr *register_plainly(struct ibv_pd *pd, void *addr, size_t length, int access)
+/* The verbs backend keeps nothing in a region but its handle. */
+static int register_region(void *context, struct pindown_region *region)
 {
-	FIND_REAL(ibv_reg_mr);
+	struct pindown_region plain = *region;
+	int err;
 
-	return real(pd, addr, length, access);
+	plain.access &= ~(LAST_CLASS << CLASS_SHIFT);
+	err = backend_reg(context, &plain);
+	region->handle = plain.handle;
+	return err;
 }
 
-static struct ibv_mr *register_at(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
-				  int access)
+static void choose_options(struct domain *domain, struct pindown_options *options)
 {
-	FIND_REAL(ibv_reg_mr_iova);
-
-	return real(pd, addr, length, iova, access);
+	route_read_options(options);
+	/* A region serves one caller at a time, so a union would leave the others uncached. */
+	options->merge = PINDOWN_MERGE_OFF;
+	/* Nothing announces changes here. */
+	if (options->monitor == PINDOWN_MONITOR_ANNOUNCED)
+		options->monitor = PINDOWN_MONITOR_NONE;
+	domain->has_thread = thread_count < MAX_DRAIN_THREADS;
+	if (!domain->has_thread && options->drain == PINDOWN_DRAIN_AUTO)
+		options->drain = PINDOWN_DRAIN_CALL;
 }
 
-/* Where this form exists, the older ones only call it, and would come back to us. */
-static struct ibv_mr *register_once(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
-				    unsigned int access)
+static struct domain *open_domain(struct ibv_pd *pd)
 {
-	FIND_REAL(ibv_reg_mr_iova2);
+	struct domain *domain = calloc(1, sizeof(*domain));
+	struct pindown_backend backend;
+	struct pindown_options options;
 
-	if (real)
-		return real(pd, addr, length, iova, access);
-	return iova == (uintptr_t)addr ? register_plainly(pd, addr, length, (int)access) :
-					 register_at(pd, addr, length, iova, (int)access);
+	if (!domain || pindown_verbs_backend(pd, &backend, sizeof(backend))) {
+		free(domain);
+		return NULL;
+	}
+	backend_reg = backend.reg;
+	backend.reg = register_region;
+	backend.data_size = sizeof(struct region_data);
+	/* Our wrappers close the cache before the domain and its device go. */
+	backend.flags &= ~PINDOWN_BORROWED_DEVICE;
+
+	domain->pd = pd;
+	domain->device = pd->context;
+	domain->route = (struct route_cache){ &route, .must_stay = true };
+	snprintf(domain->route.label, sizeof(domain->route.label), "verbs.%s",
+		 pd->context->device->name);
+	choose_options(domain, &options);
+	if (!route_open_cache(&domain->route, &backend, &options, &domain->cache)) {
+		backend.close(backend.context);
+		route_decline(&route, "%s", domain->route.warning);
+	}
+	LL_PREPEND(domains, domain);
+	domain_count++;
+	thread_count += domain->has_thread;
+	return domain;
 }
 
-static __typeof__(ibv_dereg_mr) *find_dereg(void)
+static struct domain *find_domain(struct ibv_pd *pd)
 {
-	FIND_REAL(ibv_dereg_mr);
+	struct domain *domain;
 
-	return real;
+	real_prepare_dereg();
+	pthread_mutex_lock(&lock);
+	LL_SEARCH_SCALAR(domains, domain, pd, pd);
+	if (!domain && domain_count < MAX_CACHES)
+		domain = open_domain(pd);
+	pthread_mutex_unlock(&lock);
+	return domain;
 }
 
-int domain_deregister(struct ibv_mr *mr)
+static atomic_bool *is_taken(const struct pindown_region *region)
 {
-	return find_dereg()(mr);
+	return &((struct region_data *)pindown_region_data(region))->is_taken;
 }
 
-static bool means_no_room(int error)
+const struct pindown_region *domain_acquire(struct ibv_pd *pd, void *addr, size_t length,
+					    unsigned int access, struct domain **found)
 {
-	return error == ENOMEM || error == EAGAIN || error == ENOSPC;
+	struct domain *domain = find_domain(pd);
+	const struct pindown_region *region;
+
+	if (!domain || !domain->cache ||
+	    pindown_acquire(domain->cache, addr, length, access | class_bits(length), &region))
+		return NULL;
+	/* Two live ones must not share a key: libfabric's rxm, for one, indexes them by it. */
+	if (atomic_exchange(is_taken(region), true)) {
+		pindown_release(domain->cache, region);
+		return NULL;
+	}
+	domain->holds++;
+	*found = domain;
+	return region;
+}
+
+void domain_release(struct domain *domain, const struct pindown_region *region)
+{
+	*is_taken(region) = false;
+	pindown_release(domain->cache, region);
+	domain->holds--;
+}
+
+/* Several drivers say "full" with one of the last three. */
+static bool may_mean_no_room(int error)
+{
+	return error == ENOMEM || error == EAGAIN || error == ENOSPC || error == EINVAL ||
+	       error == EIO || error == EFAULT;
 }
 
 struct ibv_mr *domain_register(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
 			       unsigned int access)
 {
-	struct ibv_mr *mr = register_once(pd, addr, length, iova, access);
+	struct ibv_mr *mr = ibv_reg_mr_iova2(pd, addr, length, iova, access);
 
-	if (mr || !means_no_room(errno))
+	if (mr || !may_mean_no_room(errno))
 		return mr;
 	pthread_mutex_lock(&lock);
 	for (struct domain *domain = domains; domain; domain = domain->next)
 		if (domain->cache)
 			pindown_flush(domain->cache);
 	pthread_mutex_unlock(&lock);
-	return register_once(pd, addr, length, iova, access);
+	return ibv_reg_mr_iova2(pd, addr, length, iova, access);
 }
 
-static int register_region(void *pd, struct pindown_region *region)
-{
-	region->handle = register_once(pd, region->addr, region->length, (uintptr_t)region->addr,
-				       region->access);
-	if (!region->handle)
-		return means_no_room(errno) ? -ENOMEM : -(errno ?: EIO);
-	verbs_let_children_inherit(&fork_calls, region->addr, region->length);
-	return 0;
-}
-
-static void deregister_region(void *pd, struct pindown_region *region)
-{
-	(void)pd;
-	domain_deregister(region->handle);
-}
-
-static struct domain *open_domain(struct ibv_pd *pd)
-{
-	const struct pindown_backend backend = { .size = sizeof(backend),
-						 .context = pd,
-						 .reg = register_region,
-						 .dereg = deregister_region,
-						 .dereg_on_any_thread = deregister_region,
-						 .flags = PINDOWN_VAGUE_ERRORS,
-						 .data_size = sizeof(struct region_data) };
-	struct domain *domain = calloc(1, sizeof(*domain));
-	struct pindown_options options;
-
-	if (!domain)
-		return NULL;
-	route_read_options(&options);
-	/* A region serves one caller at a time, so a union would leave the others uncached. */
-	options.merge = PINDOWN_MERGE_OFF;
-	/* Nothing announces changes here. */
-	if (options.monitor == PINDOWN_MONITOR_ANNOUNCED)
-		options.monitor = PINDOWN_MONITOR_NONE;
-	domain->pd = pd;
-	domain->device = pd->context;
-	domain->route = (struct route_cache){ &route, .must_stay = true };
-	snprintf(domain->route.label, sizeof(domain->route.label), "verbs.%s",
-		 pd->context->device->name);
-	if (!route_open_cache(&domain->route, &backend, &options, &domain->cache))
-		route_decline(&route, "%s", domain->route.warning);
-	LL_PREPEND(domains, domain);
-	return domain;
-}
-
-static void find_calls(void)
-{
-	find_dereg();
-	fork_calls = (struct verbs_fork_calls){ loader_next("ibv_is_fork_initialized"),
-						loader_next("ibv_dontfork_range"),
-						loader_next("ibv_dofork_range") };
-}
-
-struct pindown_cache *domain_cache(struct ibv_pd *pd)
-{
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	struct domain *domain;
-
-	/* Not on the drain thread: dlsym() would wait for a dlclose() that is joining it. */
-	pthread_once(&once, find_calls);
-	pthread_mutex_lock(&lock);
-	LL_SEARCH_SCALAR(domains, domain, pd, pd);
-	if (!domain)
-		domain = open_domain(pd);
-	pthread_mutex_unlock(&lock);
-	return domain ? domain->cache : NULL;
-}
-
-/* False while regions are held. */
+/* False while regions are held: the program's call will fail, and the cache stays in the report. */
 static bool close_cache(struct domain *domain)
 {
+	if (domain->holds)
+		return false;
 	source_remove(&domain->route.source);
 	return !domain->cache || pindown_close(domain->cache) != -EBUSY;
 }
@@ -186,10 +199,12 @@ void domain_close(const struct ibv_context *device, const struct ibv_pd *pd)
 	for (struct domain **link = &domains, *domain; (domain = *link);) {
 		if (domain->device != device || (pd && domain->pd != pd) || !close_cache(domain)) {
 			link = &domain->next;
-		} else {
-			*link = domain->next;
-			free(domain);
+			continue;
 		}
+		*link = domain->next;
+		domain_count--;
+		thread_count -= domain->has_thread;
+		free(domain);
 	}
 	pthread_mutex_unlock(&lock);
 }
@@ -199,6 +214,7 @@ static void forget_parent(void)
 {
 	pthread_mutex_init(&lock, NULL);
 	domains = NULL;
+	domain_count = thread_count = 0;
 }
 
 __attribute__((constructor)) static void prepare_for_fork(void)

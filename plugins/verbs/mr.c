@@ -7,6 +7,7 @@
  */
 #include <dlfcn.h>
 #include <errno.h>
+#include <pindown/verbs.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,9 +18,6 @@
 #include "common/entry.h"
 #include "common/usage.h"
 #include "domain.h"
-
-#undef ibv_reg_mr
-#undef ibv_reg_mr_iova
 
 DECLARE_WRAPPER(ibv_reg_mr);
 DECLARE_WRAPPER(ibv_reg_mr_iova);
@@ -35,13 +33,14 @@ DECLARE_WRAPPER(ibv_close_device);
 	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | REMOTE_WRITES | \
 	 IBV_ACCESS_RELAXED_ORDERING)
 
-struct loan {
+/* What the caller gets. */
+struct cached_mr {
 	struct ibv_mr mr;
 	/* libibverbs and its providers keep more behind an ibv_mr. Zeros mean a plain one. */
 	char padding[128];
 	struct ibv_mr *key; /* &mr */
 	unsigned int access;
-	struct pindown_cache *cache;
+	struct domain *domain;
 	const struct pindown_region *region; /* NULL after ibv_rereg_mr() */
 	/* The region's, or else its own. A leak checker does not look into regions. */
 	struct ibv_mr *own;
@@ -49,81 +48,70 @@ struct loan {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct loan *loans;
+static struct cached_mr *table;
 
-static atomic_bool *is_lent(const struct pindown_region *region)
+static int let_go(struct cached_mr *cached)
 {
-	return &((struct region_data *)pindown_region_data(region))->is_lent;
-}
-
-static int give_back(struct loan *loan)
-{
-	if (!loan->region)
-		return domain_deregister(loan->own);
-	*is_lent(loan->region) = false;
-	pindown_release(loan->cache, loan->region);
+	if (!cached->region)
+		return ibv_dereg_mr(cached->own);
+	domain_release(cached->domain, cached->region);
 	return 0;
 }
 
-static bool list(struct loan *loan)
+static bool list(struct cached_mr *cached)
 {
 	bool is_listed;
 
-	loan->key = &loan->mr;
+	cached->key = &cached->mr;
 	pthread_mutex_lock(&lock);
-	HASH_ADD_PTR(loans, key, loan);
-	is_listed = loan->hh.tbl;
+	HASH_ADD_PTR(table, key, cached);
+	is_listed = cached->hh.tbl;
 	pthread_mutex_unlock(&lock);
 	return is_listed;
 }
 
-static void unlist(struct loan *loan)
+static void unlist(struct cached_mr *cached)
 {
 	pthread_mutex_lock(&lock);
-	HASH_DEL(loans, loan);
+	HASH_DEL(table, cached);
 	pthread_mutex_unlock(&lock);
 }
 
-static struct loan *loan_of(struct ibv_mr *mr)
+static struct cached_mr *find_cached(struct ibv_mr *mr)
 {
-	struct loan *loan;
+	struct cached_mr *cached;
 
 	pthread_mutex_lock(&lock);
-	HASH_FIND_PTR(loans, &mr, loan);
+	HASH_FIND_PTR(table, &mr, cached);
 	pthread_mutex_unlock(&lock);
-	return loan;
+	return cached;
 }
 
-static struct ibv_mr *lend(struct ibv_pd *pd, void *addr, size_t length, unsigned int access)
+static struct ibv_mr *serve(struct ibv_pd *pd, void *addr, size_t length, unsigned int access)
 {
-	struct pindown_cache *cache = domain_cache(pd);
-	const struct pindown_region *region;
-	struct loan *loan = NULL;
+	struct domain *domain;
+	const struct pindown_region *region = domain_acquire(pd, addr, length, access, &domain);
+	struct cached_mr *cached;
 
-	if (!cache || pindown_acquire(cache, addr, length, access, &region))
+	if (!region)
 		return NULL;
-	/* Two live ones must not share a key: libfabric's rxm, for one, indexes them by it. */
-	if (atomic_exchange(is_lent(region), true))
+	cached = malloc(sizeof(*cached));
+	if (!cached)
 		goto release;
-	loan = malloc(sizeof(*loan));
-	if (!loan)
-		goto unmark;
-	*loan = (struct loan){ .mr = *(struct ibv_mr *)region->handle,
-			       .access = access,
-			       .cache = cache,
-			       .region = region,
-			       .own = region->handle };
-	loan->mr.addr = addr;
-	loan->mr.length = length;
-	if (list(loan)) {
+	*cached = (struct cached_mr){ .mr = *pindown_verbs_mr(region),
+				      .access = access,
+				      .domain = domain,
+				      .region = region,
+				      .own = pindown_verbs_mr(region) };
+	cached->mr.addr = addr;
+	cached->mr.length = length;
+	if (list(cached)) {
 		usage_note(USAGE_SERVED);
-		return &loan->mr;
+		return &cached->mr;
 	}
-	free(loan);
-unmark:
-	*is_lent(region) = false;
+	free(cached);
 release:
-	pindown_release(cache, region);
+	domain_release(domain, region);
 	return NULL;
 }
 
@@ -156,7 +144,7 @@ static struct ibv_mr *register_cached(struct ibv_pd *pd, void *addr, size_t leng
 	struct ibv_mr *mr = NULL;
 
 	if (iova == (uintptr_t)addr && is_cacheable(access) && !is_our_backend(pindown_stub_caller))
-		mr = lend(pd, addr, length, access);
+		mr = serve(pd, addr, length, access);
 	return mr ?: domain_register(pd, addr, length, iova, access);
 }
 
@@ -179,19 +167,19 @@ struct ibv_mr *WRAPPER(ibv_reg_mr_iova2)(struct ibv_pd *pd, void *addr, size_t l
 
 int WRAPPER(ibv_dereg_mr)(struct ibv_mr *mr)
 {
-	struct loan *loan = loan_of(mr);
-	int err = loan ? give_back(loan) : domain_deregister(mr);
+	struct cached_mr *cached = find_cached(mr);
+	int err = cached ? let_go(cached) : ibv_dereg_mr(mr);
 
-	if (loan && !err) {
-		unlist(loan);
-		free(loan);
+	if (cached && !err) {
+		unlist(cached);
+		free(cached);
 	}
 	return err;
 }
 
 /* The region must stay as the cache knows it, so the caller gets a registration of its own. */
-static int replace(struct loan *loan, int flags, struct ibv_pd *pd, void *addr, size_t length,
-		   unsigned int access)
+static int replace(struct cached_mr *cached, int flags, struct ibv_pd *pd, void *addr,
+		   size_t length, unsigned int access)
 {
 	bool moves = flags & IBV_REREG_MR_CHANGE_TRANSLATION;
 	struct ibv_mr *own;
@@ -201,44 +189,44 @@ static int replace(struct loan *loan, int flags, struct ibv_pd *pd, void *addr, 
 		errno = EINVAL;
 		return IBV_REREG_MR_ERR_INPUT;
 	}
-	pd = flags & IBV_REREG_MR_CHANGE_PD ? pd : loan->mr.pd;
-	access = flags & IBV_REREG_MR_CHANGE_ACCESS ? access : loan->access;
-	addr = moves ? addr : loan->mr.addr;
-	length = moves ? length : loan->mr.length;
+	pd = flags & IBV_REREG_MR_CHANGE_PD ? pd : cached->mr.pd;
+	access = flags & IBV_REREG_MR_CHANGE_ACCESS ? access : cached->access;
+	addr = moves ? addr : cached->mr.addr;
+	length = moves ? length : cached->mr.length;
 	own = domain_register(pd, addr, length, (uintptr_t)addr, access);
 	if (!own)
 		return IBV_REREG_MR_ERR_INPUT;
 
-	give_back(loan);
-	loan->region = NULL;
-	loan->own = own;
-	loan->mr = *own;
-	loan->access = access;
+	let_go(cached);
+	cached->region = NULL;
+	cached->own = own;
+	cached->mr = *own;
+	cached->access = access;
 	return 0;
 }
 
 int WRAPPER(ibv_rereg_mr)(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr,
 			  size_t length, int access)
 {
-	FIND_REAL(ibv_rereg_mr);
-	struct loan *loan = loan_of(mr);
+	struct cached_mr *cached = find_cached(mr);
 
-	return loan ? replace(loan, flags, pd, addr, length, access) :
-		      real(mr, flags, pd, addr, length, access);
+	return cached ? replace(cached, flags, pd, addr, length, access) :
+			ibv_rereg_mr(mr, flags, pd, addr, length, access);
 }
 
 /* Verbs lets a program close a device, or unimport a domain, with regions still registered. */
 static void abandon(const struct ibv_context *device, const struct ibv_pd *pd)
 {
-	struct loan *loan, *next;
+	struct cached_mr *cached, *next;
 
 	pthread_mutex_lock(&lock);
-	HASH_ITER(hh, loans, loan, next) {
-		if (loan->mr.context != device || (pd && loan->mr.pd != pd))
+	HASH_ITER(hh, table, cached, next) {
+		if (cached->mr.context != device || (pd && cached->mr.pd != pd))
 			continue;
 		/* The copy is not freed, any more than libibverbs would free its own. */
-		give_back(loan);
-		HASH_DEL(loans, loan);
+		let_go(cached);
+		HASH_DEL(table,
+			 cached); // NOLINT(clang-analyzer-core.NullDereference): it is listed
 	}
 	pthread_mutex_unlock(&lock);
 	domain_close(device, pd);
@@ -246,34 +234,28 @@ static void abandon(const struct ibv_context *device, const struct ibv_pd *pd)
 
 int WRAPPER(ibv_dealloc_pd)(struct ibv_pd *pd)
 {
-	FIND_REAL(ibv_dealloc_pd);
-
 	domain_close(pd->context, pd);
-	return real(pd);
+	return ibv_dealloc_pd(pd);
 }
 
 void WRAPPER(ibv_unimport_pd)(struct ibv_pd *pd)
 {
-	FIND_REAL(ibv_unimport_pd);
-
 	abandon(pd->context, pd);
-	real(pd);
+	ibv_unimport_pd(pd);
 }
 
 int WRAPPER(ibv_close_device)(struct ibv_context *context)
 {
-	FIND_REAL(ibv_close_device);
-
 	abandon(context, NULL);
-	return real(context);
+	return ibv_close_device(context);
 }
 
-static void lock_loans(void)
+static void lock_table(void)
 {
 	pthread_mutex_lock(&lock);
 }
 
-static void unlock_loans(void)
+static void unlock_table(void)
 {
 	pthread_mutex_unlock(&lock);
 }
@@ -281,5 +263,5 @@ static void unlock_loans(void)
 /* A child may still deregister what it has inherited. */
 __attribute__((constructor)) static void prepare_for_fork(void)
 {
-	pthread_atfork(lock_loans, unlock_loans, unlock_loans);
+	pthread_atfork(lock_table, unlock_table, unlock_table);
 }

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
-# The row guest-routes/verbs runs these. test/libfabric uses the two libraries too.
+# The row guest-routes/verbs runs `calls`, and the row libfabric `limits`. test/libfabric uses the
+# first two libraries too.
 AM_CPPFLAGS += -I$(top_srcdir)/test $(VERBS_CFLAGS)
 
 if BUILD_SHARED
@@ -11,7 +12,13 @@ libdevice_la_SOURCES = device.c device.h
 libdevice_la_LDFLAGS = -avoid-version -shared -rpath $(abs_builddir)
 libdevice_la_LIBADD = $(VERBS_LIBS) -ldl
 
-check_PROGRAMS = calls
+check_LTLIBRARIES += libstand-in.la
+libstand_in_la_SOURCES = stand-in.c stand-in.h
+libstand_in_la_LDFLAGS = $(libdevice_la_LDFLAGS)
+
+check_PROGRAMS = calls limits
+limits_LDFLAGS = -no-install
+limits_LDADD = libcommon.la libstand-in.la
 calls_LDFLAGS = -no-install
 calls_LDADD = libcommon.la libdevice.la ../../lib/backend/libpindown-verbs.la \
 	../../lib/libpindown.la $(VERBS_LIBS)
