@@ -162,26 +162,59 @@ void domain_release(struct domain *domain, const struct pindown_region *region)
 	domain->holds--;
 }
 
-/* Several drivers say "full" with one of the last three. */
-static bool may_mean_no_room(int error)
+/* A registration that no cache serves. */
+struct attempt {
+	struct ibv_pd *pd;
+	void *addr;
+	size_t length;
+	uint64_t iova;
+	unsigned int access;
+	struct ibv_mr *mr;
+	int error;
+};
+
+/* Its result is in the terms of a backend's reg(). */
+static int try_registering(void *context)
 {
-	return error == ENOMEM || error == EAGAIN || error == ENOSPC || error == EINVAL ||
-	       error == EIO || error == EFAULT;
+	struct attempt *attempt = context;
+
+	attempt->mr = ibv_reg_mr_iova2(attempt->pd, attempt->addr, attempt->length, attempt->iova,
+				       attempt->access);
+	attempt->error = errno;
+	if (attempt->mr)
+		return 0;
+	return errno == EAGAIN || errno == ENOSPC ? -ENOMEM : -(errno ?: EIO);
+}
+
+/* Needs the lock. Any cache can make room under the lock limit, but only the device's among its
+ * keys. */
+static struct pindown_cache *nearest_cache(const struct ibv_pd *pd)
+{
+	struct pindown_cache *nearest = NULL;
+
+	for (const struct domain *domain = domains; domain; domain = domain->next)
+		if (domain->cache && (!nearest || domain->device == pd->context))
+			nearest = domain->cache;
+	return nearest;
 }
 
 struct ibv_mr *domain_register(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
 			       unsigned int access)
 {
-	struct ibv_mr *mr = ibv_reg_mr_iova2(pd, addr, length, iova, access);
+	const struct pindown_request request = { sizeof(request), .addr = addr, .length = length };
+	struct attempt attempt = { pd, addr, length, iova, .access = access };
+	int err = try_registering(&attempt);
+	struct pindown_cache *cache;
 
-	if (mr || !may_mean_no_room(errno))
-		return mr;
+	if (!err)
+		return attempt.mr;
 	pthread_mutex_lock(&lock);
-	for (struct domain *domain = domains; domain; domain = domain->next)
-		if (domain->cache)
-			pindown_flush(domain->cache);
+	cache = nearest_cache(pd);
+	if (cache)
+		pindown_make_room(cache, &request, err, try_registering, &attempt);
 	pthread_mutex_unlock(&lock);
-	return ibv_reg_mr_iova2(pd, addr, length, iova, access);
+	errno = attempt.error;
+	return attempt.mr;
 }
 
 /* False while regions are held: the program's call will fail, and the cache stays in the report. */

@@ -4,6 +4,7 @@
 #include "stand-in.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -14,7 +15,7 @@ struct stand_in stand_in = { .max_keys = 1 << 20,
 			     .errno_when_full = ENOMEM };
 
 static struct ibv_device device = { .name = "stand-in" };
-static struct ibv_context only_context = { .device = &device, .cmd_fd = -1 };
+static struct ibv_context only_context = { .device = &device };
 
 struct domain {
 	struct ibv_pd pd;
@@ -25,6 +26,8 @@ struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
 {
 	struct domain *domain = calloc(1, sizeof(*domain));
 
+	if (!only_context.cmd_fd)
+		only_context.cmd_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
 	domain->pd.context = context ?: &only_context;
 	return &domain->pd;
 }
