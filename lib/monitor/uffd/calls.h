@@ -21,8 +21,9 @@ int uffd_unregister(int fd, struct range range);
 /* Unregisters every mapping that is ours, as far as /proc lets us find them. */
 void uffd_unregister_all(int fd);
 
-/* self_test.c: proves the fence on a descriptor that has no reader yet. */
-int uffd_self_test(int fd, struct error_text *error);
+/* self_test.c: proves the fence. With no reader yet, the pages must be ones that are never
+ * unmapped. */
+int uffd_self_test(int fd, struct range pages, struct error_text *error);
 
 /* pinning.c: an error on a kernel that can take pinned pages away with no event. */
 int uffd_require_stable_pins(struct error_text *error);

@@ -13,6 +13,7 @@
 #include "options/cpus.h"
 #include "os/file.h"
 #include "os/memory.h"
+#include "os/page.h"
 
 static void *_Atomic reader_slot;
 
@@ -94,6 +95,7 @@ static int start_thread(struct reader *reader, struct error_text *error)
 
 static int start(struct reader *reader, struct error_text *error)
 {
+	struct range own_pages = range_widen(range_at(reader, sizeof(*reader)), page_size_native());
 	struct descriptor *uffd = NULL;
 	int err = uffd_create(&uffd);
 
@@ -103,7 +105,7 @@ static int start(struct reader *reader, struct error_text *error)
 	/* The fence cannot afford to check the tag, and its ioctl should reach no file but ours. */
 	descriptor_move_high(uffd);
 	reader->uffd = uffd;
-	err = uffd_self_test(descriptor_fd(uffd), error);
+	err = uffd_self_test(descriptor_fd(uffd), own_pages, error);
 	return err ? err : start_thread(reader, error);
 }
 
