@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Writes figures into the manual: docs/results.md whole, and other pages between markers."""
+"""Writes figures into the manual: results.md whole, and other pages between markers."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .report import ABSENT, markdown, number
 from .sampling import SOURCE, UCX, Bench, Table
 from .targets import REQUEST
 
-DOCS = SOURCE / "docs"
+DOCS = SOURCE / "docs" / "internals"
 PREFACE = """# Results
 
 `bench/run --update-docs` writes this page. [Performance](performance.md) describes the workloads
@@ -24,7 +24,7 @@ and the method. None of the figures comes from RDMA hardware.
 README_LINES = [
     ("hit, one buffer", "hit", DEFAULT, UCX, "ns"),
     ("hit among 100,000 regions", "hit-100k", DEFAULT, UCX, "ns"),
-    ("hit that pays the fence", "fence-no-perf", DEFAULT, UCX, "ns"),
+    ("hit that makes a system call", "fence-no-perf", DEFAULT, UCX, "ns"),
     ("miss, 1 MiB", "miss", DEFAULT, UCX, "ns"),
     ("`mmap`, acquire, release, `munmap`", "remap", DEFAULT, UCX, "ns"),
     ("memory per region", "memory", DEFAULT, UCX, "bytes"),

@@ -194,7 +194,7 @@ class Bench:
 
 
 class Table(NamedTuple):
-    """The first row holds the headings. The charts stand above the table in docs/results.md."""
+    """The first row holds the headings. The charts stand above the table in results.md."""
 
     name: str
     title: str

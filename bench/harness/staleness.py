@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from .command import exit_status
 from .drivers import Failed
-from .manual import replace_tables
+from .manual import DOCS, replace_tables
 from .report import markdown
 from .sampling import SOURCE, Table
 
@@ -130,7 +130,7 @@ def parse_arguments() -> argparse.Namespace:
     add("part", nargs="?", default="", help="run only the scenarios with this in their names")
     add("--guest", action="store_true", help="add the kernel monitor, in an emulated guest")
     add("--build", metavar="DIR", type=Path, help="use this tree, after `make check`, as it is")
-    add("--update-docs", action="store_true", help="write the tables into docs/staleness.md")
+    add("--update-docs", action="store_true", help="write the tables into the manual")
     add("--check-arguments", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.update_docs and (arguments.part or not arguments.guest):
@@ -159,7 +159,7 @@ def run(arguments: argparse.Namespace) -> None:
     if found := list(faults(columns)):
         raise Failed("\n  ".join(["these should not happen:", *found]))
     if arguments.update_docs:
-        replace_tables(SOURCE / "docs" / "staleness.md", tables)
+        replace_tables(DOCS / "staleness.md", tables)
 
 
 if __name__ == "__main__":

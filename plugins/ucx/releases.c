@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copyright the pindown authors */
 
-/* The releases of UCX that have been checked. docs/ucx.md says how to add one. */
+/* The releases of UCX that have been checked. docs/internals/routes.md says how to add one. */
 #include "abi.h"
 
 static const struct ucx_release releases[] = {

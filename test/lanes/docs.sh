@@ -82,7 +82,7 @@ links_resolve() {
 
 cd "$SRC" || exit
 shopt -s nullglob
-pages=(*.md docs/*.md)
+pages=(*.md docs/*.md docs/internals/*.md)
 
 for page in "${pages[@]}"; do
 	if grep -q '^ *```[cC] *$' "$page"; then

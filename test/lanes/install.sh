@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
 #
-# Installs as docs/install.md says, into scratch directories, and uses what was installed: from the
+# Installs as docs/site.md says, into scratch directories, and uses what was installed: from the
 # tarball, and under --full also from a clone and from the Debian packages.
 
 . "$(dirname "$0")/../install/installed.bash"

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 #
 # Searches every state of the models in test/model, and breaks them in ways that must be found.
-# docs/concurrency.md explains the bounds. The argument "holds" or "flaws" picks one of the halves.
+# docs/internals/models.md explains the bounds. The argument "holds" or "flaws" picks a half.
 
 . "$(dirname "$0")/lane.bash"
 

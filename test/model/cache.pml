@@ -2,7 +2,7 @@
 
 /*
  * A model of the cache for spin: threads call it while others replace a page under them.
- * docs/concurrency.md says what it covers. Each FLAW_ macro breaks one rule of the code on purpose.
+ * docs/internals/models.md says what it covers. Each FLAW_ macro breaks one rule on purpose.
  */
 #include "state.pml"
 
