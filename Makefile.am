@@ -14,7 +14,8 @@ pkginclude_HEADERS += kernel/pindown_uapi.h
 EXTRA_DIST += kernel/60-pindown.rules \
 	kernel/Makefile kernel/Kbuild kernel/device.c kernel/ioctl.c kernel/ioctl.h \
 	kernel/queue.c kernel/queue.h kernel/watch.c kernel/watch.h kernel/events.c kernel/events.h \
-	kernel/marks.c kernel/marks.h kernel/range.c kernel/range.h kernel/quota.c kernel/quota.h
+	kernel/marks.c kernel/marks.h kernel/range.c kernel/range.h kernel/quota.c kernel/quota.h \
+	kernel/split.c kernel/split.h
 
 # The rows of test/table to run. "make check TESTS=" only builds the test programs.
 ROWS = $(if $(filter undefined,$(origin TESTS)),host,$(TESTS))

@@ -21,8 +21,9 @@
 /*
  * Rises when something is added. Nothing is ever changed or removed.
  *   2  write protection fires a watch on kernels where it can cost a pinned page its place
+ *   3  a split of a mapping fires no watch on writable pages of anonymous memory or tmpfs
  */
-#define PINDOWN_DEVICE_VERSION 2
+#define PINDOWN_DEVICE_VERSION 3
 
 /* A cookie is never 0. Its low half is the watch's slot; its high half is the caller's. */
 #define PINDOWN_COOKIE_SLOT(cookie) ((__u32)(cookie))

@@ -7,6 +7,7 @@
 #include <linux/slab.h>
 
 #include "range.h"
+#include "split.h"
 #include "watch.h"
 
 #if !defined(CONFIG_MMU_NOTIFIER) || !defined(CONFIG_64BIT)
@@ -57,11 +58,6 @@ static void fire(struct pindown_watch *watch)
 /*
  * Pinned pages stay where they are through these. Events of later kernels count as changes.
  *
- * They also stay when a mapping is split, for which __split_huge_pmd() reports MMU_NOTIFY_CLEAR on
- * the whole PMD around the cut, huge page or not. That must fire all the same: MADV_DONTNEED of
- * that PMD comes with the same event, flags and range, and the page tables look alike until we
- * have returned.
- *
  * A kernel that does not track exclusive pages may copy a pinned page at the first write after
  * fork() or mprotect(). It reports the copy, but too late for a hit that came before the write. So
  * there the write protection fires, and the next pin makes the page writable again.
@@ -82,8 +78,9 @@ static bool on_change(struct mmu_interval_notifier *notifier,
 {
 	struct pindown_watch *watch = container_of(notifier, struct pindown_watch, notifier);
 	struct pindown_queue *queue = watch->queue;
+	unsigned long start = notifier->interval_tree.start, end = notifier->interval_tree.last + 1;
 
-	if (!is_harmless(range->event)) {
+	if (!is_harmless(range->event) && !pindown_split_keeps_pages(range, start, end)) {
 		spin_lock(&queue->events.lock);
 		mmu_interval_set_seq(notifier, sequence);
 		if (watch->state == ARMED)

@@ -311,7 +311,6 @@ static void give_to_children(struct pindown_region *region)
 		madvise(region->addr, region->length, MADV_DOFORK);
 }
 
-/* Under the module the first registration fires its own watch, so a second is made beside it. */
 TEST(registration_that_splits_its_mapping_is_cached, WATCHING)
 {
 	char *buffer = round_up(map_buffer(4 * MIB), 2 * MIB) + MIB;
@@ -319,7 +318,7 @@ TEST(registration_that_splits_its_mapping_is_cached, WATCHING)
 	open_with(REAL_PINS);
 	pins->after_reg = keep_from_children;
 	pins->before_dereg = give_to_children;
-	expect_eq(use(buffer), strcmp(getenv("PINDOWN_MONITOR") ?: "", "kernel") ? 1 : 2);
+	expect_eq(use(buffer), 1);
 	for (int i = 0; i < 5; i++)
 		expect_eq(use(buffer), 0);
 	expect_eq(pins_live(pins), 1);
