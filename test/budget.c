@@ -557,18 +557,19 @@ static struct pindown_cache *open_as(const struct pindown_backend *kind)
 
 TEST_ROWS(a_refusal_takes_room_only_from_those_who_compete, ONCE, rivals)
 {
-	const size_t limit = 64, wanted = rivals[index].is_near_lock_limit ? limit : 1;
+	const size_t limit = 8 * MIB / page, wanted = rivals[index].is_near_lock_limit ? limit : 1;
 	const struct pindown_region *held, *region;
 
 	become_ordinary_user(limit * page);
-	buffer = map_buffer((limit + 2) * page);
+	buffer = map_buffer(2 * page);
 	pins = pins_open(REAL_PINS);
 	cache = open_as(&rivals[index].refused);
 	siblings[0] = open_as(&rivals[index].sibling);
 	held = acquire(buffer, page);
 	use_in(siblings[0], buffer + page, page);
 	pins->before_reg = refuse_for_lack_of_room;
-	expect_eq(pindown_acquire(cache, buffer + 2 * page, wanted * page, 0, &region), -ENOMEM);
+	expect_eq(pindown_acquire(cache, map_untouched(wanted * page), wanted * page, 0, &region),
+		  -ENOMEM);
 	expect_ok(pindown_progress(siblings[0]));
 	expect_eq(stats_in(siblings[0]).evictions, rivals[index].competes);
 	release(held);

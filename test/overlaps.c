@@ -154,7 +154,7 @@ TEST(region_cached_during_a_larger_miss_is_superseded, CACHING)
 	expect_eq(pins_live(pins), 1);
 }
 
-static size_t searches;
+static _Atomic size_t searches;
 
 void test_point_searching_watches(void)
 {
