@@ -47,12 +47,20 @@ static uint64_t first_value(const struct interval_node *node, const struct inter
 static ALWAYS_INLINE uint32_t count_up_to(const struct interval_node *node, uintptr_t start,
 					  uint64_t value)
 {
-	const struct interval *item = node->items, *end = item + node->count;
+	const struct interval *item = node->items, *end = item + node->count, *above;
 
 	while (item < end && item->range.start < start)
 		item++;
-	while (item < end && item->range.start == start && first_value(node, item) <= value)
-		item++;
+	for (above = item; above < end && above->range.start == start;)
+		above++;
+	while (item < above) {
+		const struct interval *middle = item + (size_t)(above - item) / 2;
+
+		if (first_value(node, middle) <= value)
+			item = middle + 1;
+		else
+			above = middle;
+	}
 	return item - node->items;
 }
 
