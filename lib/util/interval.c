@@ -47,20 +47,12 @@ static uint64_t first_value(const struct interval_node *node, const struct inter
 static ALWAYS_INLINE uint32_t count_up_to(const struct interval_node *node, uintptr_t start,
 					  uint64_t value)
 {
-	const struct interval *item = node->items, *end = item + node->count, *above;
+	const struct interval *item = node->items, *end = item + node->count;
 
 	while (item < end && item->range.start < start)
 		item++;
-	for (above = item; above < end && above->range.start == start;)
-		above++;
-	while (item < above) {
-		const struct interval *middle = item + (size_t)(above - item) / 2;
-
-		if (first_value(node, middle) <= value)
-			item = middle + 1;
-		else
-			above = middle;
-	}
+	while (item < end && item->range.start == start && first_value(node, item) <= value)
+		item++;
 	return item - node->items;
 }
 
