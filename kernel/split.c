@@ -41,8 +41,11 @@ static bool holds_write_lock(struct mm_struct *mm)
 /* Other file systems may drop a file's pages inside mmap(), and so under the write lock. */
 static bool is_anonymous_or_tmpfs(struct vm_area_struct *vma)
 {
+	const struct inode *inode = vma->vm_file ? file_inode(vma->vm_file) : NULL;
+
+	/* Device nodes lie on tmpfs too. */
 	return vma_is_anonymous(vma) ||
-	       (vma->vm_file && file_inode(vma->vm_file)->i_sb->s_magic == TMPFS_MAGIC);
+	       (inode && S_ISREG(inode->i_mode) && inode->i_sb->s_magic == TMPFS_MAGIC);
 }
 
 /* Expects the mmap lock, which keeps the tables down to the PMD. */
