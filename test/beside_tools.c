@@ -10,7 +10,9 @@
 /* As likwid-pin, which gives each new thread the next of the job's cores. */
 static _Atomic int cores_taken;
 
-int pthread_create(pthread_t *id, const pthread_attr_t *attr, void *(*run)(void *), void *argument)
+__typeof__(pthread_create) take_a_core __asm__("pthread_create");
+
+int take_a_core(pthread_t *id, const pthread_attr_t *attr, void *(*run)(void *), void *argument)
 {
 	__typeof__(pthread_create) *next = dlsym(RTLD_NEXT, "pthread_create");
 

@@ -18,14 +18,13 @@
 
 static const struct driver {
 	const char *name;
-	bool has_uvm;
 	const char *disable_hmm; /* the parameter, if it has one */
-	bool is_refused;
+	bool has_uvm, is_refused;
 } drivers[] = {
-	{ "on", true, "N\n", true },
-	{ "off", true, "Y\n", false },
-	{ "older than HMM", true, NULL, false },
-	{ "before CUDA has loaded nvidia_uvm", false, NULL, IS_ON_BY_DEFAULT },
+	{ "on", "N\n", true, true },
+	{ "off", "Y\n", true, false },
+	{ "older than HMM", NULL, true, false },
+	{ "before CUDA has loaded nvidia_uvm", NULL, false, IS_ON_BY_DEFAULT },
 };
 
 static void load_driver(const struct driver *driver)

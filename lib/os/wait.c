@@ -8,21 +8,55 @@
 #include <unistd.h>
 
 #include "os/wait.h"
-#include "util/tunables.h"
 #include "util/test_points.h"
+#include "util/tunables.h"
 
-void thread_nap(void)
+#define SECOND MILLISECONDS(1000)
+
+uint64_t wait_clock_ns(void)
 {
-	struct timespec pause = { .tv_nsec = WAIT_NAP_NS };
+	struct timespec now;
 
-	syscall(SYS_nanosleep, &pause, NULL);
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * SECOND + now.tv_nsec;
 }
 
-bool futex_wait_until(_Atomic uint32_t *word, uint32_t value, const struct timespec *deadline)
+/* 0 if the wait has no limit. */
+static uint64_t deadline_of(struct wait *wait)
 {
+	if (wait->limit_ns && !wait->deadline_ns)
+		wait->deadline_ns = wait_clock_ns() + wait->limit_ns;
+	return wait->deadline_ns;
+}
+
+bool wait_pause(struct wait *wait)
+{
+	if (test_point_fails(pausing, wait))
+		return false;
+	if (wait->spins) {
+		wait->spins--;
+		return true;
+	}
+	if (deadline_of(wait) && wait->naps >= WAIT_NAPS_MIN &&
+	    wait_clock_ns() >= wait->deadline_ns)
+		return false;
+	wait->naps++;
+	syscall(SYS_nanosleep, &(struct timespec){ .tv_nsec = WAIT_NAP_NS }, NULL);
+	return true;
+}
+
+bool wait_while(struct wait *wait, _Atomic uint32_t *word, uint32_t value)
+{
+	struct timespec deadline;
+
+	for (; wait->spins; wait->spins--)
+		if (atomic_load(word) != value)
+			return true;
+	deadline.tv_sec = (time_t)(deadline_of(wait) / SECOND);
+	deadline.tv_nsec = (long)(wait->deadline_ns % SECOND);
 	while (atomic_load(word) == value)
-		if (syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, value, deadline, NULL,
-			    FUTEX_BITSET_MATCH_ANY) &&
+		if (syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, value,
+			    wait->limit_ns ? &deadline : NULL, NULL, FUTEX_BITSET_MATCH_ANY) &&
 		    errno == ETIMEDOUT)
 			return false;
 	return true;
@@ -30,64 +64,10 @@ bool futex_wait_until(_Atomic uint32_t *word, uint32_t value, const struct times
 
 void futex_wait(_Atomic uint32_t *word, uint32_t value)
 {
-	futex_wait_until(word, value, NULL);
-}
-
-struct timespec deadline_after(uint64_t nanoseconds)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	nanoseconds += now.tv_nsec;
-	return (struct timespec){ now.tv_sec + (time_t)(nanoseconds / 1000000000),
-				  (long)(nanoseconds % 1000000000) };
-}
-
-bool deadline_has_passed(const struct timespec *deadline)
-{
-	struct timespec now = deadline_after(0);
-
-	return now.tv_sec != deadline->tv_sec ? now.tv_sec > deadline->tv_sec :
-						now.tv_nsec >= deadline->tv_nsec;
+	wait_while(&(struct wait){ 0 }, word, value);
 }
 
 void futex_wake_all(_Atomic uint32_t *word)
 {
 	syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
-}
-
-/* NULL if the wait has no limit. */
-static const struct timespec *deadline_of(struct wait *wait)
-{
-	if (!wait->limit_ns)
-		return NULL;
-	if (!wait->deadline.tv_sec && !wait->deadline.tv_nsec)
-		wait->deadline = deadline_after(wait->limit_ns);
-	return &wait->deadline;
-}
-
-bool wait_pause(struct wait *wait)
-{
-	const struct timespec *deadline;
-
-	if (test_point_fails(pausing, wait))
-		return false;
-	if (wait->spins) {
-		wait->spins--;
-		return true;
-	}
-	deadline = deadline_of(wait);
-	if (deadline && wait->naps >= WAIT_NAPS_MIN && deadline_has_passed(deadline))
-		return false;
-	wait->naps++;
-	thread_nap();
-	return true;
-}
-
-bool wait_while(struct wait *wait, _Atomic uint32_t *word, uint32_t value)
-{
-	for (; wait->spins; wait->spins--)
-		if (atomic_load(word) != value)
-			return true;
-	return futex_wait_until(word, value, deadline_of(wait));
 }

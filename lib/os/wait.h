@@ -21,7 +21,7 @@ struct wait {
 	unsigned int spins; /* looks before the first sleep */
 	uint64_t limit_ns; /* from the first sleep on; 0 for none */
 	unsigned int naps;
-	struct timespec deadline;
+	uint64_t deadline_ns;
 };
 
 /* Between two looks at something that nobody signals. False, at once, if the wait is over. */
@@ -34,9 +34,7 @@ bool wait_while(struct wait *wait, _Atomic uint32_t *word, uint32_t value);
 void futex_wait(_Atomic uint32_t *word, uint32_t value);
 void futex_wake_all(_Atomic uint32_t *word);
 
-void thread_nap(void);
-bool futex_wait_until(_Atomic uint32_t *word, uint32_t value, const struct timespec *deadline);
-struct timespec deadline_after(uint64_t nanoseconds);
-bool deadline_has_passed(const struct timespec *deadline);
+/* The monotonic clock that the limits go by. */
+uint64_t wait_clock_ns(void);
 
 #endif

@@ -41,6 +41,9 @@
 /* How long the reader waits at its end for an unmap that has yet to send its event. */
 #define READER_LAST_EVENT_NS MILLISECONDS(1000)
 
+/* Between two looks at whether the reader needs more CPUs. Each lists all threads. */
+#define READER_REVIEW_NS MILLISECONDS(1000)
+
 /* Another thread can move a mapping behind a sweep that unregisters, but hardly behind several. */
 #define UFFD_SWEEPS 4
 

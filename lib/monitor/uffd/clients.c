@@ -62,7 +62,7 @@ static void stop(struct reader *reader)
 	shutdown(descriptor_fd(reader->socket), SHUT_RDWR);
 	close_shared(&reader->socket);
 	thread_join(&reader->thread);
-	reader->is_stopping = reader->is_cut_off = false;
+	reader->is_stopping = reader->is_disconnected = false;
 }
 
 static int start_thread(struct reader *reader, struct error_text *error)
@@ -111,7 +111,7 @@ static int start(struct reader *reader, struct error_text *error)
 
 static bool is_usable(struct reader *reader)
 {
-	return !reader->is_cut_off && descriptor_fd(reader->uffd) >= 0 &&
+	return !reader->is_disconnected && descriptor_fd(reader->uffd) >= 0 &&
 	       descriptor_fd(reader->socket) >= 0;
 }
 
@@ -165,7 +165,8 @@ static int enlist(struct client *client, struct error_text *error)
 		return err;
 	}
 
-	fence->fd = reader->fence_fd = descriptor_fd(reader->uffd);
+	fence->fd = descriptor_fd(reader->uffd);
+	reader->fence_fd = fence->fd;
 	fence->delivery = &reader->delivery;
 	if (options->fence == PINDOWN_FENCE_ON && !switches_reserve(&reader->solo.switches)) {
 		reader->solo.recheck = recheck_for_solo;
@@ -173,7 +174,7 @@ static int enlist(struct client *client, struct error_text *error)
 		fence->solo = &reader->solo;
 	}
 	pthread_mutex_lock(&reader->lock);
-	if (reader->is_cut_off)
+	if (reader->is_disconnected)
 		monitor_break(client->monitor);
 	else
 		DL_APPEND(reader->clients, client);

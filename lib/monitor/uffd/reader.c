@@ -113,7 +113,7 @@ static void start_afresh(struct reader *reader, struct batch *batch)
 
 static void drop_clients(struct reader *reader)
 {
-	reader->is_cut_off = true;
+	reader->is_disconnected = true;
 	while (reader->clients) {
 		struct client *client = reader->clients;
 
@@ -168,7 +168,7 @@ static void reply(struct reader *reader, int err)
  * The program has closed the socket, but perhaps not its copy of the userfaultfd. So go on reading
  * until we are stopped, in case the sweep has missed a mapping.
  */
-static void cut_off(struct reader *reader)
+static void handle_hangup(struct reader *reader)
 {
 	deliver(reader, true);
 	file_close(reader->own_socket);
@@ -194,7 +194,7 @@ static void serve_request(struct reader *reader)
 	int fd, err = message_receive(reader->own_socket, (void **)&client, &fd);
 
 	if (err == -EPIPE && !reader->is_stopping)
-		cut_off(reader);
+		handle_hangup(reader);
 	if (err)
 		return;
 	if (client) {
@@ -226,11 +226,11 @@ static void shut_down(struct reader *reader)
 }
 
 /* Threads may move, or take a real-time priority, long after the open. */
-static void review_cpus(struct reader *reader, time_t *last_review)
+static void review_cpus(struct reader *reader, uint64_t *last_review)
 {
-	time_t now = deadline_after(0).tv_sec;
+	uint64_t now = wait_clock_ns();
 
-	if (!reader->may_widen || now == *last_review)
+	if (!reader->may_widen || now - *last_review < READER_REVIEW_NS)
 		return;
 	*last_review = now;
 	if (thread_needs_more_cpus() && atomic_exchange(&reader->may_widen, false))
@@ -241,7 +241,7 @@ void *reader_run(void *argument)
 {
 	struct reader *reader = argument;
 	int err = file_table_unshare(reader->own_uffd, reader->own_socket);
-	time_t last_review = deadline_after(0).tv_sec;
+	uint64_t last_review = wait_clock_ns();
 
 	reply(reader, err);
 	if (err)

@@ -39,9 +39,9 @@ struct reader {
 	atomic_bool is_stopping;
 	_Atomic uint32_t is_unregistering; /* everything, so no new watch would stay covered */
 	atomic_bool may_widen; /* its CPUs, under thread_cpus=auto */
-	atomic_bool is_cut_off; /* it serves no monitor any more; set under the last lock below */
-	_Atomic uint32_t
-		replies; /* moves after the start, after each request, and at the cut-off */
+	atomic_bool
+		is_disconnected; /* it serves no monitor any more; set under the last lock below */
+	_Atomic uint32_t replies; /* moves after the start, after each request, and at a hang-up */
 	_Atomic int reply;
 
 	/* Registering a mapping. The reader never waits for it. */

@@ -131,8 +131,8 @@ static int open_ring(const struct switches *switches, int tid, struct perf_event
 /* No manual promises that sign of a running thread, so prove it on the caller. */
 static int self_test(struct switches *switches, int own_tid)
 {
-	struct perf_event_mmap_page *ring;
-	bool is_running;
+	struct perf_event_mmap_page *ring = NULL;
+	bool is_running = false;
 	int err = open_ring(switches, own_tid, &ring, &is_running);
 
 	if (err)
@@ -166,7 +166,7 @@ static int attach_thread(int tid, void *context)
 {
 	struct attachment *attachment = context;
 	struct switches *switches = attachment->switches;
-	struct perf_event_mmap_page *ring;
+	struct perf_event_mmap_page *ring = NULL;
 	int err;
 
 	if (tid == attachment->own_tid) {
