@@ -7,7 +7,6 @@
 #include "cache/drain.h"
 #include "options/options.h"
 #include "os/budget.h"
-#include "util/leak_check.h"
 
 void budgets_reckon(const struct pindown_backend *backend, const struct pindown_options *options,
 		    uint64_t limits[RESOURCES])
@@ -34,7 +33,6 @@ static struct resource_budget *join_keys(struct siblings *siblings, const void *
 
 	if (!fresh)
 		return NULL;
-	leak_check_keep(fresh);
 	fresh->device = device ?: fresh;
 	pthread_mutex_lock(&siblings->lock);
 	LL_SEARCH_SCALAR(siblings->of_devices, keys, device, fresh->device);

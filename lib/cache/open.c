@@ -87,7 +87,10 @@ static int create(const struct pindown_backend *backend, struct pindown_options 
 		       strerror(-err));
 		goto destroy_parts;
 	}
-	err = watcher_open(&cache->watcher, &region_client, options, backend->context);
+	err = watcher_open(
+		&cache->watcher, &region_client, options,
+		(struct client_blocks){ { backend->context, cache->owned,
+					  cache->budgets.shares[KEYS_OF_DEVICE].budget } });
 	if (err)
 		goto destroy_parts;
 	err = drain_thread_start(cache);

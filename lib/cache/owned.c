@@ -12,7 +12,6 @@
 #include "cache/miss.h"
 #include "cache/owned.h"
 #include "os/page.h"
-#include "util/leak_check.h"
 
 struct buffer {
 	void *addr;
@@ -23,11 +22,7 @@ struct buffer {
 
 struct owned *owned_create(void)
 {
-	struct owned *owned = calloc(1, sizeof(*owned));
-
-	if (owned)
-		leak_check_keep(owned);
-	return owned;
+	return calloc(1, sizeof(struct owned));
 }
 
 void owned_destroy(struct owned *owned)

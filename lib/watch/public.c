@@ -92,7 +92,7 @@ int pindown_watcher_open(const struct pindown_options *options, struct pindown_w
 	if (!self)
 		return -errno;
 	self->watches.item_size = sizeof(struct pindown_watch);
-	err = watcher_open(&self->watcher, &client, &own, NULL);
+	err = watcher_open(&self->watcher, &client, &own, (struct client_blocks){ { NULL } });
 	if (err)
 		memory_unmap(self, sizeof(*self));
 	else

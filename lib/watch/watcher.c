@@ -7,7 +7,6 @@
 
 #include "os/memory.h"
 #include "os/page.h"
-#include "util/leak_check.h"
 #include "util/tunables.h"
 #include "watch/watcher.h"
 
@@ -18,7 +17,17 @@ struct watchers {
 	_Alignas(CACHE_LINE) char client_room[WATCHER_PROCESS_ROOM];
 };
 
+/* A leak checker may not look into a watcher, and in a forked child it would find only zeros. */
+struct heap_roots {
+	struct client_blocks blocks;
+	const void *log_context;
+	struct heap_roots *next;
+};
+
 static void *_Atomic watchers_slot;
+
+/* Under the watchers' lock, but not wiped. Linked one way, so that no fork can find it torn. */
+static struct heap_roots *all_heap_roots;
 
 void *watcher_map(size_t size, const struct pindown_options *options)
 {
@@ -42,10 +51,10 @@ void *watcher_process_room(void)
 }
 
 int watcher_open(struct watcher *watcher, const struct watcher_client *client,
-		 const struct pindown_options *options, const void *context)
+		 const struct pindown_options *options, struct client_blocks blocks)
 {
 	struct watchers *watchers = watchers_slot;
-	const void **roots = malloc(2 * sizeof(*roots));
+	struct heap_roots *roots = calloc(1, sizeof(*roots));
 	int err;
 
 	if (!roots) {
@@ -63,13 +72,14 @@ int watcher_open(struct watcher *watcher, const struct watcher_client *client,
 		free(roots);
 		return err;
 	}
-	roots[0] = context;
-	roots[1] = options->log_context;
-	leak_check_keep(watcher->heap_roots = roots);
+	roots->blocks = blocks;
+	roots->log_context = options->log_context;
+	watcher->heap_roots = roots;
 	pthread_mutex_init(&watcher->lock, NULL);
 
 	pthread_mutex_lock(&watchers->lock);
 	DL_APPEND(watchers->list, watcher);
+	LL_PREPEND(all_heap_roots, roots);
 	pthread_mutex_unlock(&watchers->lock);
 	return 0;
 }
@@ -80,6 +90,7 @@ void watcher_close(struct watcher *watcher)
 
 	pthread_mutex_lock(&watchers->lock);
 	DL_DELETE(watchers->list, watcher);
+	LL_DELETE(all_heap_roots, watcher->heap_roots);
 	pthread_mutex_unlock(&watchers->lock);
 
 	monitor_close(&watcher->monitor);

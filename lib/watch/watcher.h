@@ -45,7 +45,7 @@ struct watcher {
 	/* Fixed at open. */
 	const struct watcher_client *client;
 	struct pindown_options options;
-	const void **heap_roots; /* where a leak checker finds the contexts, in a child too */
+	struct heap_roots *heap_roots; /* where a leak checker finds the contexts */
 	struct watcher *prev, *next; /* among the process's, under that list's lock */
 
 	/* Guards what follows, and whatever the client likes. */
@@ -67,9 +67,14 @@ void *watcher_map(size_t size, const struct pindown_options *options);
 #define WATCHER_PROCESS_ROOM 1024
 void *watcher_process_room(void);
 
-/* Logs an error. The context is the client's, and is only shown to a leak checker. */
+/* What the client alone points to in the heap. It is only shown to a leak checker. */
+struct client_blocks {
+	const void *at[3];
+};
+
+/* Logs an error. */
 int watcher_open(struct watcher *watcher, const struct watcher_client *client,
-		 const struct pindown_options *options, const void *context);
+		 const struct pindown_options *options, struct client_blocks blocks);
 void watcher_close(struct watcher *watcher);
 
 /* The pages of a caller's range, or -EINVAL with a message. */

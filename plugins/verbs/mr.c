@@ -225,8 +225,8 @@ static void abandon(const struct ibv_context *device, const struct ibv_pd *pd)
 			continue;
 		/* The copy is not freed, any more than libibverbs would free its own. */
 		let_go(cached);
-		HASH_DEL(table,
-			 cached); // NOLINT(clang-analyzer-core.NullDereference): it is listed
+		// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is listed
+		HASH_DEL(table, cached);
 	}
 	pthread_mutex_unlock(&lock);
 	domain_close(device, pd);
