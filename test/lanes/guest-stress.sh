@@ -11,7 +11,7 @@ stress=$BUILD/test/stress/stress faults=$BUILD/test/stress/faults percent=7
 # Debian's kernels refuse perf events to an ordinary user.
 echo 2 >/proc/sys/kernel/perf_event_paranoid || exit
 relay stress "$stress" --percent $percent races duels properties
-relay stress "$stress" --percent $percent --monitor uffd --guest solo
+relay stress "$stress" --percent $percent --monitor uffd --guest solo unreported
 relay stress "$stress" --percent 1 --monitor kernel --monitor uffd program_memory misuse names
 relay faults "$faults" --monitor kernel --monitor uffd faults/the_nth faults/all
 relay faults "$faults" --monitor kernel exhaustion
