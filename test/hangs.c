@@ -150,6 +150,9 @@ static void count_signal(int number)
 	signals++;
 }
 
+/* ThreadSanitizer's run-time library defines it. */
+extern void __tsan_acquire(void *addr) __attribute__((weak));
+
 TEST(profiling_signal_loses_no_event, ALL_MONITORS)
 {
 	/* Without SA_RESTART, so that system calls fail with EINTR. */
@@ -159,6 +162,9 @@ TEST(profiling_signal_loses_no_event, ALL_MONITORS)
 	char *buffer = map_buffer(2 * page);
 	timer_t timer;
 
+	if (__tsan_acquire)
+		skip_test(
+			"ThreadSanitizer can run a handler inside a lock of its own, and then hangs");
 	sigaction(SIGPROF, &action, NULL);
 	expect_eq(timer_create(CLOCK_MONOTONIC, &event, &timer), 0);
 	expect_eq(timer_settime(timer, 0, &each_ms, NULL), 0);
