@@ -13,7 +13,6 @@
 /* NOLINTBEGIN(bugprone-reserved-identifier): the runtime's names. */
 __attribute__((weak)) void __lsan_register_root_region(const void *memory, size_t size);
 __attribute__((weak)) void __lsan_unregister_root_region(const void *memory, size_t size);
-__attribute__((weak)) void __lsan_ignore_object(const void *block);
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 /* For a mapping, or NULL. Each needs its leak_check_forget(), with the same size. */
@@ -27,13 +26,6 @@ static inline void leak_check_forget(const void *memory, size_t size)
 {
 	if (memory && __lsan_unregister_root_region)
 		__lsan_unregister_root_region(memory, size);
-}
-
-/* For a block from malloc(): until it is freed, neither it nor what it points to is a leak. */
-static inline void leak_check_keep(const void *block)
-{
-	if (__lsan_ignore_object)
-		__lsan_ignore_object(block);
 }
 
 #endif
